@@ -19,11 +19,13 @@ from treecli.data.values import NO_GROUP, Distances, Labels, Points, Table, is_m
 from treecli.engine.context import Context, View
 from treecli.engine.executors import ThreadExecutor
 from treecli.engine.registry import plugin_versions
-from treecli.errors import InputError, counted, listing, unknown
+from treecli.errors import InputError, unknown
 from treecli.system.files import refuse_overwriting, write_file
 from treecli.system.locks import locked
 from treecli.system.memory import require_memory
 from treecli.system.source import Source, common_folder
+from treecli.system.spans import spans
+from treecli.wording import capitalised, counted, listing, p_text, percent, shortened, with_and
 
 if TYPE_CHECKING:
     from treecli.data.clade_names import clade_names
@@ -46,7 +48,7 @@ if TYPE_CHECKING:
         squared_gap,
         without_lowest,
     )
-    from treecli.kernels.bitsets import pack, unpack
+    from treecli.kernels.bitsets import first_members, member_counts, pack, unpack
     from treecli.kernels.jit import inline, kernel, vectorised
     from treecli.kernels.sorting import stable_order
     from treecli.outputs.drawing import Drawing, draw_tree, tree_height
@@ -62,7 +64,7 @@ _LAZY = {
     "kernels.bits": (
         "ALL_BITS NO_BITS bit leading_zeros lowest_bit popcount squared_gap without_lowest"
     ),
-    "kernels.bitsets": "pack unpack",
+    "kernels.bitsets": "first_members member_counts pack unpack",
     "kernels.jit": "inline kernel vectorised",
     "kernels.sorting": "stable_order",
     "data.clade_names": "clade_names",
@@ -131,6 +133,7 @@ __all__ = [
     "Words",
     "as_text",
     "bit",
+    "capitalised",
     "choose",
     "clade_names",
     "common_folder",
@@ -139,6 +142,7 @@ __all__ = [
     "cut_paired",
     "draw_tree",
     "edge_sizes",
+    "first_members",
     "first_trees",
     "frozen",
     "hookimpl",
@@ -153,11 +157,14 @@ __all__ = [
     "lowest_bit",
     "make_records",
     "matched_pairs",
+    "member_counts",
     "offsets_of",
     "order_of",
     "outline",
     "owners",
+    "p_text",
     "pack",
+    "percent",
     "place",
     "plugin_versions",
     "popcount",
@@ -166,6 +173,8 @@ __all__ = [
     "share_p_values",
     "shared_options",
     "shared_values",
+    "shortened",
+    "spans",
     "squared_gap",
     "stable_order",
     "step",
@@ -174,6 +183,7 @@ __all__ = [
     "unknown",
     "unpack",
     "vectorised",
+    "with_and",
     "without_lowest",
     "write_file",
 ]

@@ -1,8 +1,10 @@
-"""The one error that users see, and helpers for wording it."""
+"""The one error that users see, and hints that go in it."""
 
 import contextlib
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+
+from treecli.wording import listing
 
 
 class InputError(ValueError):
@@ -26,17 +28,6 @@ def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     close = difflib.get_close_matches(name.lower(), choices, n=1)
     hint = f"did you mean '{close[0]}'?" if close else f"known: {listing(choices, 30) or 'none'}"
     return InputError(f"unknown {what} '{name}'; {hint}")
-
-
-def listing(names: Sequence[str], most: int = 5) -> str:
-    """The first few names, and a count of the rest."""
-    shown = ", ".join(names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
-
-
-def counted(number: int, noun: str, plural: str | None = None) -> str:
-    """'1 tree', '2,000 trees'."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def spelling_hint(names: Sequence[str]) -> str:

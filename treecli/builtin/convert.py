@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from treecli.contracts.steps import step
 from treecli.data.results import Result
 from treecli.engine.context import Context
-from treecli.errors import listing
+from treecli.wording import listing
 
 if TYPE_CHECKING:
     from treecli.data.treeset import TreeSet

@@ -9,7 +9,8 @@ from treecli.data.columns import SUPPORT_FIELD, known, support_scale
 from treecli.data.records import by_source
 from treecli.data.results import Result
 from treecli.data.treeset import TreeSet
-from treecli.errors import counted, listing, spelling_hint
+from treecli.errors import spelling_hint
+from treecli.wording import counted, listing
 
 _MOST_LISTED = 50
 

@@ -9,9 +9,9 @@ from treecli.data.plots import Plot
 from treecli.data.results import Result
 from treecli.data.treeset import TreeSet
 from treecli.data.values import Table
-from treecli.errors import counted, listing
 from treecli.kernels import bitsets
 from treecli.kernels.arrays import Bools, Ints
+from treecli.wording import counted, listing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,7 +39,7 @@ def cuts(present: Bools) -> list[Cut]:
     lacking, which = bitsets.distinct(bitsets.pack(~present))
     counts, found = np.bincount(which), [Cut([], 0)]
     for _ in range(_MOST_STEPS):
-        sizes = bitsets.sizes(lacking)
+        sizes = bitsets.member_counts(lacking)
         found[-1] = Cut(found[-1].taxa, found[-1].complete + int(counts[sizes == 0].sum()))
         lacking, counts, sizes = lacking[sizes > 0], counts[sizes > 0], sizes[sizes > 0]
         allowed = np.flatnonzero(sizes <= taxa - len(found[-1].taxa) - _FEWEST_TAXA)

@@ -9,8 +9,9 @@ from treecli.cli.options import GroupedCommand, as_option
 from treecli.contracts.parameters import parameters_of
 from treecli.engine.binding import RunOptions, with_component_options
 from treecli.engine.registry import registry
-from treecli.errors import InputError, counted
+from treecli.errors import InputError
 from treecli.system.messages import log
+from treecli.wording import counted
 
 
 def run_command() -> click.Command:

@@ -10,12 +10,13 @@ from treecli.data.columns import Column, EdgeColumn, gaps, merged, tree_column
 from treecli.data.nodes import MAX_TAXA, Nodes
 from treecli.data.records import Records, place
 from treecli.data.store import Trees
-from treecli.errors import InputError, listing
+from treecli.errors import InputError
 from treecli.kernels import bitsets
 from treecli.kernels.arrays import Bools, Floats, Ints, Words, frozen, owners
 from treecli.kernels.bits import bit
 from treecli.kernels.jit import kernel
 from treecli.kernels.sorting import stable_order
+from treecli.wording import listing
 
 
 class Edges(NamedTuple):
@@ -90,7 +91,7 @@ def assemble(kind: type[Trees], draft: Draft) -> Trees:
     """Put edges in standard form: those that cut off one taxon join its pendant edge, those that
     cut off none are dropped, and those with the same split merge."""
     edges, rooted = draft.edges, draft.records["rooted"]
-    counts, sizes = draft.present.sum(axis=1)[edges.trees], bitsets.sizes(edges.clades)
+    counts, sizes = draft.present.sum(axis=1)[edges.trees], bitsets.member_counts(edges.clades)
     if draft.edge_columns:
         _annotate_roots(draft, np.flatnonzero(sizes == counts))
     if not rooted.all():

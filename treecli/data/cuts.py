@@ -244,7 +244,7 @@ def _outline(trees: TreeSet) -> Outline:
     stops = np.empty(len(trees.ids), np.int64)
     stops[edges[edges >= 0]] = np.cumsum(is_tip)[edges >= 0]
     stops -= (np.cumsum(sizes) - sizes)[trees.edge_trees]
-    starts = stops - bitsets.sizes(trees.splits)[trees.ids]
+    starts = stops - bitsets.member_counts(trees.splits)[trees.ids]
     runs = frozen(starts, np.uint32), frozen(stops, np.uint32), frozen(tips), frozen(sizes)
     return Outline(trees.offsets, trees.ids, *runs, trees.lengths, trees.pendant)
 

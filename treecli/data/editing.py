@@ -11,10 +11,11 @@ from treecli.data.columns import EdgeColumn, gaps
 from treecli.data.heights import heights, is_dated, parents
 from treecli.data.layout import to_nodes
 from treecli.data.store import Trees, TreeStore, piecewise, relabelled, with_edges
-from treecli.errors import InputError, listing
+from treecli.errors import InputError
 from treecli.kernels import bitsets
 from treecli.kernels.arrays import Bools, Ints, offsets_of
 from treecli.system.memory import require_memory
+from treecli.wording import listing
 
 
 def on_taxa(trees: Trees, taxa: tuple[str, ...]) -> Trees:
@@ -125,7 +126,7 @@ def _rooted_at(trees: Trees, outgroup: Sequence[str]) -> Trees:
     whole[owner[is_root]], root_edges[owner[is_root]] = lengths[is_root], np.flatnonzero(is_root)
     found, root_tips = root_edges >= 0, np.zeros(len(trees), np.int64)
     for side in sides:
-        alone = np.flatnonzero(bitsets.sizes(side) == 1)
+        alone = np.flatnonzero(bitsets.member_counts(side) == 1)
         root_tips[alone] = bitsets.first_members(side[alone])
         whole[alone] += draft.pendant[alone, root_tips[alone]]
         found[alone], draft.pendant[alone, root_tips[alone]] = True, np.nan

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
 
-from treecli.errors import InputError, counted, listing, spelling_hint
+from treecli.errors import InputError, spelling_hint
+from treecli.wording import counted, listing
 
 
 def names_of(items: Any) -> Sequence[str]:

@@ -14,9 +14,10 @@ import numpy as np
 
 from treecli.data.columns import Column, EdgeColumn, as_objects, gaps, joined_tree_columns
 from treecli.data.records import Records, place
-from treecli.errors import InputError, counted
+from treecli.errors import InputError
 from treecli.kernels import bitsets
 from treecli.kernels.arrays import Bools, Floats, Ints, Words, frozen, offsets_of, owners
+from treecli.wording import counted
 
 _BYTES_AT_ONCE = 1 << 23  # Keeps temporaries small.
 _BYTES_IN_SMALL_ARRAYS = 1 << 28

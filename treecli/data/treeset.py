@@ -28,10 +28,11 @@ from treecli.data.nodes import Nodes
 from treecli.data.records import Records, labels_of, make_records
 from treecli.data.store import TreeStore, joined, taken
 from treecli.data.values import Table
-from treecli.errors import InputError, counted, unknown
+from treecli.errors import InputError, unknown
 from treecli.kernels import bitsets
 from treecli.kernels.arrays import Bools, Floats, Ints, Words, frozen, offsets_of, owners
 from treecli.system.source import title_of
+from treecli.wording import counted
 
 Derived = TypeVar("Derived")
 
@@ -242,6 +243,11 @@ class TreeSet(TreeStore):
             clades += [tuple(taxa[row]) for row in members]
         return clades
 
+    def split_sizes(self, split_ids: ArrayLike | slice = slice(None)) -> Ints:
+        """The number of taxa that `clade` gives for each of the splits, by default all."""
+        sizes = self.derived(_member_counts)[cast(Any, split_ids)]
+        return sizes if self.rooted else np.minimum(sizes, len(self.taxa) - sizes)
+
     def find(self, splits: Words) -> Ints:
         """The id in this set of each bitset over the same taxa, or -1."""
         return self.derived(_index_splits).find(splits)
@@ -373,6 +379,10 @@ def edge_sizes(attributes: Floats) -> Floats:
     if attributes.shape[-1] == 1:
         return attributes[..., 0]
     return cast(Floats, np.linalg.norm(attributes, axis=-1))
+
+
+def _member_counts(trees: TreeSet) -> Ints:
+    return frozen(bitsets.member_counts(trees.splits))
 
 
 def _index_splits(trees: TreeSet) -> bitsets.SplitIndex:

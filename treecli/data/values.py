@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from treecli.data.joining import names_of, rows_by_name, rows_by_position
-from treecli.errors import InputError, listing
+from treecli.errors import InputError
 from treecli.system.messages import Messages
 from treecli.system.source import natural_order, title_of
+from treecli.wording import listing
 
 if TYPE_CHECKING:
     import numpy as np

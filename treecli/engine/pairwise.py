@@ -11,9 +11,10 @@ import numpy as np
 from treecli.contracts.metrics import FEWEST_SHARED, Metric
 from treecli.data.treeset import TreeSet
 from treecli.engine.work import Work
-from treecli.errors import InputError, counted
+from treecli.errors import InputError
 from treecli.kernels.arrays import Floats, Ints
 from treecli.system.memory import require_memory
+from treecli.wording import counted
 
 _SECONDS_A_CALL = 0.1  # Ctrl-C waits for one call at most.
 _SECONDS_WORTH_A_TASK = 0.01

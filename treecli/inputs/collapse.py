@@ -7,10 +7,11 @@ import numpy as np
 
 from treecli.data.columns import SUPPORT_FIELD, support_scale
 from treecli.data.treeset import TreeSet
-from treecli.errors import InputError, counted, unknown
+from treecli.errors import InputError, unknown
 from treecli.kernels import bitsets
 from treecli.kernels.arrays import Floats
 from treecli.system.messages import Messages
+from treecli.wording import counted
 
 
 class Threshold(NamedTuple):
@@ -90,7 +91,7 @@ def _shared_across_root(trees: TreeSet, support: Floats) -> Floats:
     owner = trees.edge_trees[at_root]
     highest = np.full(len(trees), np.nan)
     np.fmax.at(highest, owner, support[at_root])
-    sizes = bitsets.sizes(trees.splits)[trees.ids[at_root]]
+    sizes = bitsets.member_counts(trees.splits)[trees.ids[at_root]]
     shared = support.copy()
     shared[at_root] = np.where(sizes < trees.present.sum(axis=1)[owner] - 1, highest[owner], np.inf)
     return shared

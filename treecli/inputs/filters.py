@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from treecli.data.treeset import TreeSet
-from treecli.errors import InputError, counted, listing, unknown
+from treecli.errors import InputError, unknown
 from treecli.inputs import metadata, tables
 from treecli.inputs.given import Given
 from treecli.system.messages import Messages
 from treecli.system.source import Source
+from treecli.wording import counted, listing
 
 _FEWEST_TAXA = 3
 

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from treecli.errors import InputError, counted, listing
+from treecli.errors import InputError
 from treecli.system.messages import Messages
 from treecli.system.source import Source
+from treecli.wording import counted, listing
 
 LONGEST_ROW = 1 << 25
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from treecli.data.records import by_source
 from treecli.data.treeset import TreeSet
-from treecli.errors import counted
 from treecli.inputs.options import ReadOptions
 from treecli.kernels.arrays import Bools, Floats
 from treecli.system.messages import Messages
+from treecli.wording import counted
 
 _NOTABLE_SCALE_RATIO = 5
 

@@ -12,12 +12,13 @@ import numpy as np
 from treecli.data.joining import has_names, names_of, rows_by_name, rows_by_position, spellings
 from treecli.data.treeset import TreeSet
 from treecli.data.values import Labels, Table, unguarded
-from treecli.errors import InputError, counted, listing, unknown
+from treecli.errors import InputError, unknown
 from treecli.inputs import tables
 from treecli.inputs.points import KEY
 from treecli.kernels.arrays import Bools
 from treecli.system.messages import Messages
 from treecli.system.source import Source, title_of
+from treecli.wording import counted, listing
 
 _CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|==?|<|>)\s*(.*)", re.DOTALL)
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}

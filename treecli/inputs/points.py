@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from treecli.data.values import Points, is_missing, unguarded
-from treecli.errors import InputError, listing, unknown
+from treecli.errors import InputError, unknown
 from treecli.inputs.grid import Grid, Row, is_number
 from treecli.inputs.numbers import Numbers
 from treecli.inputs.options import ReadOptions
 from treecli.kernels.arrays import Floats
 from treecli.system.memory import require_memory
+from treecli.wording import listing
 
 # Headings that say outright that a column identifies rows.
 KEY = re.compile(r"|name|unnamed: 0|sample|subject|(.*[ _.])?id|(?-i:.*[a-z]I[Dd])", re.IGNORECASE)

@@ -15,7 +15,7 @@ from treecli.data.nodes import Nodes, TreeBatch
 from treecli.data.records import Records, name_after_file, place
 from treecli.data.store import Pile, joined
 from treecli.data.treeset import TreeSet
-from treecli.errors import InputError, counted, listing
+from treecli.errors import InputError
 from treecli.inputs.annotations import are_ancestors, named_single_children, with_supports
 from treecli.inputs.foreign import refuse_foreign
 from treecli.inputs.options import USUAL_BURNIN, Burnin, ReadOptions
@@ -26,6 +26,7 @@ from treecli.system.memory import require_memory
 from treecli.system.messages import Messages
 from treecli.system.progress import track
 from treecli.system.source import Source
+from treecli.wording import counted, listing
 
 _SPARE_FOR_JOINING = 1.3  # Joining the batches copies them, and needs a hash table besides.
 _BATCHES_HELD = 16  # A file of so few is scanned once.

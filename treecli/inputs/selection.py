@@ -4,10 +4,11 @@ from collections import Counter
 
 import numpy as np
 
-from treecli.errors import InputError, counted
+from treecli.errors import InputError
 from treecli.inputs.options import Burnin
 from treecli.kernels.arrays import Bools, Ints
 from treecli.system.messages import Messages
+from treecli.wording import counted
 
 # A file that steps back more often than this was shuffled or interleaved, not resumed.
 _TREES_FOR_EACH_RESUMPTION = 5

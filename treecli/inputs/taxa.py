@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 from treecli.contracts.metrics import FEWEST_SHARED
 from treecli.contracts.steps import Step
 from treecli.data.treeset import TreeSet
-from treecli.errors import InputError, counted, listing, spelling_hint
+from treecli.errors import InputError, spelling_hint
 from treecli.kernels.arrays import Bools
 from treecli.system.messages import Messages
+from treecli.wording import counted, listing
 
 _FEWEST_SHARED = 3
 _NEEDS_ONE_SET = (

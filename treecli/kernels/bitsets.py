@@ -6,6 +6,7 @@ from treecli.kernels.arrays import Bools, Ints, Words, frozen
 from treecli.kernels.bits import NO_BITS, lowest_bit, popcount
 from treecli.kernels.jit import inline, kernel
 from treecli.kernels.sorting import stable_order
+from treecli.system.spans import spans
 
 _WORDS_AT_ONCE = 1 << 17  # Keeps temporaries small.
 _COLUMNS_AT_ONCE = 32
@@ -31,7 +32,7 @@ def unpack(bitsets: Words, taxa: int) -> Bools:
     return np.unpackbits(as_bytes, axis=1, count=taxa, bitorder="little").view(np.bool_)
 
 
-def sizes(bitsets: Words) -> Ints:
+def member_counts(bitsets: Words) -> Ints:
     """The number of members of each bitset."""
     counts = np.empty(len(bitsets), np.int64)
     _count_members(frozen(bitsets), counts)
@@ -72,7 +73,7 @@ def _in_order(bitsets: Words, rows: Ints) -> Ints:
     first, size = np.empty((2, len(rows)), np.uint32)
     for piece in pieces(bitsets, len(rows)):
         some = bitsets.take(rows[piece], axis=0)
-        first[piece], size[piece] = first_members(some), sizes(some)
+        first[piece], size[piece] = first_members(some), member_counts(some)
     return rows[stable_order(first, size)]
 
 
@@ -92,9 +93,7 @@ def complement(bitsets: Words, rows: Ints, wholes: Words, owners: Ints) -> None:
 
 def pieces(table: np.ndarray, count: int | None = None) -> list[slice]:
     """Slices over `count` rows like those of `table`, by default all, each of about a megabyte."""
-    step = max(1, _WORDS_AT_ONCE // table.shape[1])
-    stop = len(table) if count is None else count
-    return [slice(start, start + step) for start in range(0, stop, step)]
+    return spans(len(table) if count is None else count, _WORDS_AT_ONCE // table.shape[1])
 
 
 class SplitIndex:

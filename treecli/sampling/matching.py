@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from treecli.data.treeset import TreeSet
-from treecli.errors import counted
 from treecli.kernels.arrays import Bools, Ints
+from treecli.wording import counted
 
 if TYPE_CHECKING:
     from treecli.engine.context import Context
