@@ -23,8 +23,9 @@ def features_of(sample: Sample, items: Ints) -> Floats:
         return _of_distances(sample.values[np.ix_(items[landmarks], items)], landmarks)
     trees = sample[items]
     trees = trees.unrooted() if sample.root_is_guessed else trees
-    # Rounding noise in a sum would be ranked like any other variation.
-    return np.vstack([*_of_topologies(trees), *_of_lengths(trees)]).astype(np.float32).astype(float)
+    # Rounding noise in a sum would be ranked like any other variation, so only 24 bits are kept.
+    fractions, exponents = np.frexp(np.vstack([*_of_topologies(trees), *_of_lengths(trees)]))
+    return np.asarray(np.ldexp(fractions.astype(np.float32).astype(float), exponents))
 
 
 def _of_topologies(trees: TreeSet) -> list[Floats]:

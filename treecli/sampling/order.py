@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
@@ -27,6 +27,12 @@ _SPACINGS = ((2.0, 1.0), (0.75, 1.5))  # (L, g) in units of τ: 0.022, and for s
 _BLOCKS_WANTED = 5
 _CLEARLY_FASTER = 2  # Memories closer than this leave block means within 1.6 times in variance.
 _FASTER_LENGTH = 0.5  # Errs towards the safe side: many noisy blocks against a few steady ones.
+# Two samples of n miss a gap in a share of up to 2.8 √(1 / 2n) one time in five: here 28 points.
+_SCARCE = 50
+_CLAUSES = {
+    "chain": "If the order is a chain's (--sampling chain)",
+    "independent": "If the order means nothing (--sampling independent)",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +65,12 @@ class Reading:
     @property
     def clause(self) -> str:
         """Starts a sentence that holds under this reading alone."""
-        if self.label == "chain":
-            return "If the order is a chain's (--sampling chain)"
-        return "If the order means nothing (--sampling independent)"
+        return _CLAUSES[self.label]
+
+    @property
+    def is_scarce(self) -> bool:
+        """Whether dependence leaves so few items that a test would miss even a wide gap."""
+        return self.time > 1 and self.effective_size < _SCARCE
 
     def blocks(self, size: int | None = None) -> Ints:
         """Each item's block, from 0: every chain in equal parts of at least `block_size` items."""
@@ -143,6 +152,11 @@ class Order:
         if first != last:
             return {"chain": first, "independent": last}
         return {min(reading.label for reading in first): first}
+
+    @staticmethod
+    def clauses(labels: Iterable[str]) -> list[str]:
+        """`Reading.clause` for each label, such as the keys of `together`."""
+        return [_CLAUSES[label] for label in labels]
 
 
 def order_of(context: Context, sample: Sample) -> Order:
