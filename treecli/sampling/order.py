@@ -151,7 +151,8 @@ class Order:
         first, last = ([order.readings[end] for order in orders] for end in (0, -1))
         if first != last:
             return {"chain": first, "independent": last}
-        return {min(reading.label for reading in first): first}
+        is_chain = any(reading.label == "chain" for reading in first)
+        return {"chain" if is_chain else "independent": first}
 
     @staticmethod
     def clauses(labels: Iterable[str]) -> list[str]:

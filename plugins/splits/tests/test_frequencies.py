@@ -83,8 +83,21 @@ def test_contrast_does_not_lead_with_chance_or_autocorrelation():
     assert "the clade" in treecli.contrast(trees[:20], against=trees[20:], chance=False).findings[0]
     a, b = (trees[np.repeat(np.arange(start, start + 12), 40)] for start in (0, 12))
     as_chain, as_independent = treecli.contrast(a, against=b).findings
+    assert re.search(r": the clade .*chain\), that could be chance, .* only \d+ ind", as_chain)
+    assert as_independent.endswith("(--sampling independent), that is more than chance.")
+    (declared,) = treecli.contrast(a, against=b, sampling="chain").findings
+    assert re.search(r": the clade .*; that could be chance", declared)
+    pool = random_trees(400, 12, moves=6)
+    a, b = (pool[np.repeat(np.arange(start, start + 200), 5)] for start in (0, 200))
+    as_chain, as_independent = treecli.contrast(a, against=b).findings
     assert "--sampling chain), no single split" in as_chain
     assert "--sampling independent), the clade" in as_independent
+
+
+def test_contrast_between_two_of_the_groups():
+    trees, groups = [AB] * 9 + [AC] * 9 + [AD] * 9, list("xyz" * 9)
+    (finding,) = treecli.contrast(trees, groups=sorted(groups), between=["y", "x"]).findings
+    assert finding == "y against x: the clade (A, C) is in 100% of y and 0% of x."
 
 
 def test_contrast_ignores_a_guessed_root():
@@ -107,6 +120,8 @@ def test_missing_taxa_are_no_contrast_and_hide_none():
     (group,) = treecli.contrast(a, against=b)["groups"]
     assert group["splits"] == [{"taxa": ("A", "B"), "inside": 1, "outside": 0, "effect": 1}]
     assert group["beyond_chance"]["splits"] == 1
+    a, b = ([line.replace("A", "'A,1'") for line in lines] for lines in (a, b))
+    assert treecli.contrast(a, against=b)["groups"][0]["splits"][0]["taxa"] == ("A,1", "B")
 
 
 def test_contrast_does_not_vouch_for_lengths_that_it_did_not_compare():

@@ -1,9 +1,8 @@
 """Metrics that compare splits, split frequencies, consensus trees, and what sets groups apart."""
 
 from treecli.api import Metric, Step, hookimpl
-from treecli_splits.consensus_step import consensus
 from treecli_splits.metrics import KuhnerFelsenstein, RobinsonFoulds, WeightedRobinsonFoulds
-from treecli_splits.split_steps import contrast, splits
+from treecli_splits.steps import consensus, contrast, splits
 
 TREECLI_API = 1
 

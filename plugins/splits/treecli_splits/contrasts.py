@@ -10,12 +10,14 @@ from treecli.api import (
     InputError,
     Labels,
     Order,
+    Reading,
     Result,
     Table,
     TreeSet,
     clade_names,
     counted,
     order_of,
+    percent,
 )
 from treecli_splits.differences import Difference, by_quartets, by_splits
 
@@ -31,13 +33,11 @@ class _Group(NamedTuple):
     outside: str
 
 
-def contrast_sets(
-    context: Context, trees: TreeSet, others: TreeSet, top: int, chance: bool
-) -> Result:
-    """`trees` as one group against `others`."""
-    name, other = context.groups(trees, others)
+def contrast_sets(context: Context, sets: dict[str, TreeSet], top: int, chance: bool) -> Result:
+    """The first of two sets, as one group, against the second."""
+    name, other = sets
     group = _Group(name, f"{name} against {other}", name, other)
-    return _contrast(context, [trees, others], [group], top, chance)
+    return _contrast(context, list(sets.values()), [group], top, chance)
 
 
 def contrast_groups(
@@ -65,9 +65,7 @@ def _contrast(
         context.note("weights do not say how many trees were sampled, so chance is not judged")
         chance = False
     readings = Order.together([order_of(context, trees) for trees in sets]) if chance else {}
-    if len({trees.present[0].tobytes() for trees in sets}) > 1 or not all(
-        (trees.present == trees.present[0]).all() for trees in sets
-    ):
+    if any((trees.present != sets[0].present[0]).any() for trees in sets):
         context.note("the trees differ in taxa, so clades are contrasted by quartets")
         found, compared = by_quartets(context, sets, len(groups)), "split"
     else:
@@ -80,13 +78,15 @@ def _contrast(
     clades = list(dict.fromkeys(each.taxa for own in found for each in own))
     names = dict(zip(clades, clade_names(clades), strict=True))
 
-    entries, sentences, clauses = [], [], _clauses(readings) if chance else None
+    entries, told = [], []
     nothing = f"no single {compared} {'differs beyond chance' if chance else 'stands out'}"
-    for group, trees, own in zip(groups, sets, found, strict=False):
-        entries.append({"group": group.name, "trees": len(trees), **_entry(own, names)})
-        sentences.append(_sentences(group, own, names, clauses, nothing))
-    clear_first = sorted(range(len(groups)), key=lambda index: _rank(found[index]))
-    findings = [sentence for index in clear_first for sentence in sentences[index]]
+    for index, (group, own) in enumerate(zip(groups, found, strict=True)):
+        entries.append({"group": group.name, "trees": len(sets[index]), **_entry(own, names)})
+        worth = _scarce_worth(readings.get("chain", []), index)
+        verdicts = _verdicts(group, own, names, worth, nothing)
+        rank = _rank(own), verdicts == [nothing]
+        told += [(rank, f"{group.title}: {verdict}.") for verdict in verdicts]
+    findings = [sentence for _, sentence in sorted(told, key=lambda each: each[0])]
     return Result({"groups": entries}, {"contrast": _table(groups, found)}, findings)
 
 
@@ -99,8 +99,10 @@ def _comparable(context: Context, sets: list[TreeSet]) -> list[TreeSet]:
     return [trees if trees.complete else trees.restricted(taxa) for trees in sets]
 
 
-def _clauses(readings: dict[str, Any]) -> list[str]:
-    return [next(r.clause for r in each if r.label == label) for label, each in readings.items()]
+def _scarce_worth(chains: list[Reading], index: int) -> float | None:
+    """The least effective size of a group and its one rival, if that is too low to show much."""
+    sides = chains if len(chains) == 2 else chains[index : index + 1]
+    return min((each.effective_size for each in sides if each.is_scarce), default=None)
 
 
 def _is_clear(difference: Difference, reading: int = 0) -> bool:
@@ -153,27 +155,34 @@ def _table(groups: list[_Group], found: list[list[Difference]]) -> Table:
     )
 
 
-def _sentences(
+def _verdicts(
     group: _Group,
     found: list[Difference],
     names: dict[tuple[str, ...], str],
-    clauses: list[str] | None,
+    worth: float | None,
     nothing: str,
 ) -> list[str]:
-    """One sentence; or, where it takes independent trees to see any difference, one a reading."""
+    """One; or, where it takes independent trees to see any difference, one for each reading."""
 
-    def facts(reading: int) -> str:
-        clear = [each for each in found if _is_clear(each, reading)]
-        firsts = {each.kind: each for each in reversed(clear)}
-        told = [_fact(group, each, names[each.taxa]) for each in clear if each is firsts[each.kind]]
-        return "; ".join(told) or nothing
+    def facts(differences: list[Difference]) -> str:
+        firsts = {each.kind: each for each in reversed(differences)}
+        told = [each for each in differences if each is firsts[each.kind]]
+        return "; ".join(_fact(group, each, names[each.taxa]) for each in told)
 
-    if clauses is None or any(map(_is_clear, found)) or facts(0) == facts(-1):
-        return [f"{group.title}: {facts(0)}."]
-    return [
-        f"{group.title}: {clause[0].lower()}{clause[1:]}, {facts(reading)}."
-        for clause, reading in zip(clauses, (0, -1), strict=False)
-    ]
+    if clear := [each for each in found if _is_clear(each)]:
+        return [facts(clear)]
+    unless_chain = [each for each in found if _is_clear(each, -1)]
+    as_chain, as_independent = (
+        clause[0].lower() + clause[1:] for clause in Order.clauses(["chain", "independent"])
+    )
+    doubt = f"could be chance, as a chain is worth only {worth or 0:,.0f} independent trees"
+    if unless_chain and worth:
+        seen = f"{facts(unless_chain)}; {as_chain}, that {doubt}"
+        return [seen, f"{as_independent}, that is more than chance"]
+    if unless_chain:
+        return [f"{as_chain}, {nothing}", f"{as_independent}, {facts(unless_chain)}"]
+    is_only_a_chain = found and len(found[0].p_values) == 1
+    return [f"{facts(found)}; that {doubt}" if worth and is_only_a_chain else nothing]
 
 
 def _fact(group: _Group, found: Difference, name: str) -> str:
@@ -183,6 +192,6 @@ def _fact(group: _Group, found: Difference, name: str) -> str:
         ("is in", "of", "of") if found.kind == "split" else ("has", "of the quartets in", "in")
     )
     return (
-        f"the clade {name} {verb} {found.inside:.0%} {of} {group.inside} and "
-        f"{found.outside:.0%} {where} {group.outside}"
+        f"the clade {name} {verb} {percent(found.inside)} {of} {group.inside} and "
+        f"{percent(found.outside)} {where} {group.outside}"
     )

@@ -8,11 +8,13 @@ import numpy as np
 from treecli.api import (
     Context,
     Floats,
+    Ints,
     Labels,
     Reading,
     TreeSet,
     Words,
     edge_sizes,
+    member_counts,
     require_memory,
     share_p_values,
     unpack,
@@ -107,22 +109,25 @@ def by_quartets(context: Context, sets: list[TreeSet], count: int) -> list[list[
     keys = [key for key in table.columns if key.startswith("p_adjusted")]
     gaps = table["inside"] - table["outside"]
     found: list[list[Difference]] = [[] for _ in range(count)]
+    known = frozenset(pooled.taxa)
     for row in _largest(gaps, _LEAST_GAP, len(gaps)):
         inside, outside = float(table["inside"][row]), float(table["outside"][row])
         p_values = tuple(float(table[key][row]) for key in keys)
-        taxa = _names_in(table["clade"][row], pooled.taxa)
+        taxa = _names_in(table["clade"][row], known)
         difference = Difference("quartets", taxa, inside, outside, inside - outside, p_values)
         found[int(table["group"][row])].append(difference)
     return found
 
 
-def _names_in(text: str, taxa: tuple[str, ...]) -> tuple[str, ...]:
-    """The taxa of a comma-joined, sorted clade. A name may itself hold commas."""
-    names, rest = [], text + ","
-    for taxon in taxa:
-        if rest.startswith(taxon + ","):
-            names.append(taxon)
-            rest = rest[len(taxon) + 1 :]
+def _names_in(text: str, taxa: frozenset[str]) -> tuple[str, ...]:
+    """The taxa of a comma-joined clade. A name may itself hold commas."""
+    names, begun = [], ""
+    for part in text.split(","):
+        if begun + part in taxa:
+            names.append(begun + part)
+            begun = ""
+        else:
+            begun += part + ","
     return tuple(names)
 
 
@@ -132,7 +137,7 @@ def _common_splits(sets: list[TreeSet]) -> Words:
     stacked = np.concatenate(common)
     firsts = np.unique(stacked.view(f"V{8 * stacked.shape[1]}")[:, 0], return_index=True)[1]
     splits = stacked[np.sort(firsts)]
-    return splits[np.argsort(np.bitwise_count(splits).sum(axis=1), kind="stable")]
+    return splits[np.argsort(member_counts(splits), kind="stable")]
 
 
 def _sums(trees: TreeSet, splits: Words) -> Floats:
@@ -158,7 +163,7 @@ def _effective_sizes(readings: list[Reading], index: int) -> Floats:
     return np.array([[sizes[index]], [sum(sizes) - sizes[index]]])
 
 
-def _largest(effects: Floats, least: float, count: int) -> np.ndarray:
+def _largest(effects: Floats, least: float, count: int) -> Ints:
     # Of a split gained and one lost equally often, the gained one says more.
     chosen = np.flatnonzero(abs(effects) >= least)
     return chosen[np.lexsort((effects[chosen] < 0, -abs(effects[chosen]).round(12)))[:count]]
@@ -174,7 +179,8 @@ def _length_p_values(sides: _Sums, spread: Floats, sizes: Floats) -> Floats:
     sizes = sizes * sides.measured / sides.trees
     freedom = np.maximum(sizes - 1, 1e-9)
     errors = np.maximum((sides.variance / freedom).sum(axis=0), (spread**2 / sizes).sum(axis=0))
-    return 2 * stdtr(freedom.min(axis=0), -abs(sides.mean[0] - sides.mean[1]) / np.sqrt(errors))  # type: ignore[no-any-return]
+    scores = abs(sides.mean[0] - sides.mean[1]) / np.sqrt(errors)
+    return np.asarray(2 * stdtr(freedom.min(axis=0), -scores))
 
 
 def _taxa_of(trees: TreeSet, splits: Words, edge: int) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from treecli.api import Context, Floats, Ints, Result, Table, TreeSet, counted, edge_sizes
-from treecli_splits.spelling import needs_references, spelled, split_sizes
+from treecli_splits.spelling import needs_references, spelled
 
 # Sums of weights round: a split in exactly half must not count as a majority.
 ROUNDING = 1e-10
@@ -71,7 +71,7 @@ def frequency_table(trees: TreeSet, ids: Ints) -> Table:
     """The splits `ids` with their frequencies, the most frequent first."""
     frequencies = trees.split_frequencies()
     ids = ids[np.argsort(-frequencies[ids], kind="stable")]
-    sizes = split_sizes(trees, ids)
+    sizes = trees.split_sizes(ids)
     columns: dict[str, Any] = {
         "split": spelled(trees, ids, sizes),
         "size": sizes,

@@ -2,17 +2,11 @@
 
 import numpy as np
 
-from treecli.api import Ints, TreeSet, require_memory
+from treecli.api import Ints, TreeSet, require_memory, spans
 
 _LARGE = 100
 _MOST_NAMES = 5_000_000  # In large splits. One ladder of 20,000 taxa has 100 million.
 _CELLS_AT_ONCE = 1 << 24
-
-
-def split_sizes(trees: TreeSet, ids: Ints) -> Ints:
-    """The number of taxa in each clade, or in the smaller side of each split."""
-    sizes: Ints = np.bitwise_count(trees.splits).sum(axis=1, dtype=np.int64)[ids]
-    return sizes if trees.rooted else np.minimum(sizes, len(trees.taxa) - sizes)
 
 
 def needs_references(sizes: Ints) -> bool:
@@ -30,9 +24,9 @@ def spelled(trees: TreeSet, ids: Ints, sizes: Ints) -> list[str]:
     size = 200 * len(ids) + 2 * name_length * sizes[~large].sum()
     require_memory(size, f"a table of {len(ids):,} splits", "raise --min-frequency")
     texts = np.empty(len(ids), object)
-    small, step = np.flatnonzero(~large), max(1, _CELLS_AT_ONCE // len(trees.taxa))
-    for rows in np.split(small, range(step, len(small), step)):
-        texts[rows] = [",".join(clade) for clade in trees.clades(ids[rows])] if len(rows) else []
+    small = np.flatnonzero(~large)
+    for some in spans(len(small), _CELLS_AT_ONCE / len(trees.taxa)):
+        texts[small[some]] = [",".join(clade) for clade in trees.clades(ids[small[some]])]
     if large.any():
         row_of = np.full(len(trees.splits), -1)
         row_of[ids[large]] = np.flatnonzero(large)

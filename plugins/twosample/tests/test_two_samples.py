@@ -153,8 +153,25 @@ def test_repeated_trees_are_permuted_in_blocks():
     unmarked = treecli.test(trees[:300], trees[300:], permutations=99)
     assert (unmarked["differ"], unmarked["p_value"]) == (None, blocked["p_value"])
     assert unmarked["readings"]["independent"]["p_value"] == 0.01
-    assert "not told apart" in unmarked.findings[0]
     assert "If the order means nothing, they differ" in unmarked.findings[0]
+    for result in (blocked, unmarked):  # Thirty independent trees a side would miss a wide gap.
+        assert "apart on average" in result.findings[0].partition(". ")[0]
+        assert f"too few to tell that from chance (p = {blocked['p_value']})" in result.findings[0]
+
+
+def test_long_chains_that_are_alike_are_not_told_apart():
+    trees = random_trees(240, 9, moves=3)[np.arange(240).repeat(4)]
+    result = treecli.test(trees[:480], trees[480:], metric="rf", permutations=99)
+    assert "trees), if their order is a chain's, are not told apart" in result.findings[0]
+
+
+@pytest.mark.parametrize("factor", [2.0**-200, 2.0**300])
+def test_the_unit_of_length_changes_no_p_value(factor):
+    sets = halves(12)
+    scaled = [each.with_lengths(factor * each.lengths, factor * each.pendant) for each in sets]
+    plain, result = (treecli.test(*each, permutations=99) for each in (sets, scaled))
+    assert result["views"] == plain["views"]
+    assert column(result, "p_value") == column(plain, "p_value")
 
 
 def test_too_few_blocks_give_no_test(write):
@@ -310,7 +327,8 @@ def test_which_taxa_are_missing_is_no_difference():
     a = a.masked(rng.random((40, 16)) > 0.05)
     same = treecli.test(a, b.masked(sparse))
     assert (same["differ"], same["matched_pairs"]) == (False, 40)
-    assert treecli.test(a, exchanged(b, 8, 15).masked(sparse))["p_value"] == 0.001
+    moved = treecli.test(a, exchanged(b, 8, 15).masked(sparse))
+    assert (moved["p_value"], "% of the quartets in" in moved.findings[0]) == (0.001, True)
 
 
 def test_six_matched_pairs_are_the_fewest_that_can_differ():
@@ -356,8 +374,12 @@ def test_the_corpus(shared):
     assert treecli.test(cases / "twoway_0.nwk", cases / "twoway_1.nwk")["differ"] is False
     short = treecli.test(sets / "ds1/run1.t.gz", sets / "ds1/run2.t.gz")
     assert "worth only 8 and 3 independent trees" in short.findings[0]
-    lynx = treecli.test(sets / "lynx/windows.tsv.gz", groups="Chromosome", permutations=99)
+    windows = treecli.read(sets / "lynx/windows.tsv.gz")
+    lynx = treecli.test(windows, groups="Chromosome", permutations=99)
     assert "in 53% of X and 23% of the rest" in lynx.findings[0]
+    options = {"groups": "Chromosome", "between": ["X", "A1"], "metric": "rf", "permutations": 99}
+    first_sentence = treecli.test(windows, **options).findings[0].partition(". ")[0]
+    assert first_sentence.endswith("the clade (LCA, LLY) is in 53% of X and 26% of A1")
 
 
 def test_a_difference_in_spread_alone_is_found():

@@ -105,10 +105,11 @@ def blocks(
     count = int(labels.max()) + 1
     measured = "No autocorrelation shows"
     if reading.time > 1:
+        opening = f"{reading.clause}, the" if others else "The"
         measured = (
-            f"{reading.clause}, the" if others else "The"
-        ) + f" autocorrelation time is {reading.time:.3g}"
-        measured += f" and the effective size {reading.effective_size:,.0f}"
+            f"{opening} autocorrelation time is {reading.time:.3g} and the effective size "
+            f"{reading.effective_size:,.0f}"
+        )
     data = {
         "block_size": size,
         "count": count,

@@ -31,12 +31,10 @@ def compare(
     )
     _warn(context, comparison)
     evidence, pair = _evidence(context, comparison, names)
-    if not comparison.outcomes[0].scores:
+    if not comparison.outcomes[0].scores or _is_inconclusive(context, sets, comparison, settings):
         data["separation"] = evidence.separation(comparison.views[0])
 
-    result = Result(
-        data, {}, [wording.headline(data, comparison.outcomes, comparison.leading, evidence)]
-    )
+    result = Result(data, {}, [wording.headline(data, comparison, evidence)])
     if outcome.scores:
         result.findings += wording.details(data, names, comparison, evidence)
         result.plots["views"] = plots.views(outcome)
@@ -129,6 +127,17 @@ def _about_sets(
         if outcome.block_size == 1 and len(units.trees) < comparison.starts[-1]:
             context.note(f"the permutations use a sample of {len(units.trees):,} trees (--exact)")
     return data
+
+
+def _is_inconclusive(
+    context: Context, sets: dict[str, TreeSet], comparison: Comparison, settings: Settings
+) -> bool:
+    """Whether chains were not told apart by a test that would miss even a wide gap."""
+    if settings.block_size or comparison.outcomes[0].block_size == 1:
+        return False
+    if [outcome.differ for outcome in comparison.outcomes] not in ([False], [False, True]):
+        return False
+    return any(order_of(context, trees).readings[0].is_scarce for trees in sets.values())
 
 
 def _warn(context: Context, comparison: Comparison) -> None:

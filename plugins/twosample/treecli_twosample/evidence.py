@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from treecli.api import Context, InputError, Ints, TreeSet, View, clade_names
-from treecli_twosample.looks import distances, edge_coordinates, radii
+from treecli.api import Context, Floats, InputError, Ints, TreeSet, View, clade_names, percent
+from treecli_twosample.looks import distances, edge_coordinates, radii, root_edges
 from treecli_twosample.outcomes import LEVEL, Outcome
 
 _NOTABLE_SHARE, _ERRORS = 0.02, 2
@@ -31,11 +31,11 @@ class Evidence:
     @cached_property
     def _contrast(self) -> dict[str, Any]:
         try:
-            found = self._context.run("contrast", trees=self._sets[0], against=self._sets[1])
+            found = self._context.run("contrast", trees=self._sets[0], against=self._sets[1], top=1)
         except InputError as error:  # It has a lower limit on taxa than the test has.
             self._context.note(f"no clade is named: {error}")
             return {"splits": [], "lengths": []}
-        return dict(found["groups"][0])
+        return {**found["groups"][0], "by_quartets": "quartets" in found["contrast"]["kind"]}
 
     def of_view(self, view: str, outcome: Outcome) -> str:
         """The plainest sign of a difference in this view; empty if none stands out."""
@@ -53,11 +53,17 @@ class Evidence:
         """The clade whose frequency differs most."""
         for row in self._contrast["splits"][:1]:
             clade, (ours, theirs) = clade_names([row["taxa"]])[0], self._names
-            shares = f"in {row['inside']:.0%} of {ours} and {row['outside']:.0%} of {theirs}"
-            if row.get("beyond_chance", True):
-                return f"the clade {clade} is {shares}"
-            return f"the widest gap is in the clade {clade}, {shares}"
+            inside, outside = percent(row["inside"]), percent(row["outside"])
+            if self._contrast["by_quartets"]:
+                shares = f"{inside} of the quartets in {ours} and {outside} in {theirs}"
+                return f"the clade {clade} has {shares}"
+            return f"the clade {clade} is in {inside} of {ours} and {outside} of {theirs}"
         return ""
+
+    def untested(self) -> list[str]:
+        """The plainest signs in topology and in lengths, where no test says which to look for."""
+        scale = self._scale() if self._view.metric.uses_lengths else ""
+        return [sign for sign in (self.clade(), scale) if sign]
 
     def separation(self, view: View) -> dict[str, Any]:
         """The mean distance between trees of the two sets, and between different trees of one."""
@@ -100,7 +106,7 @@ class Evidence:
     def _root_age(self) -> str:
         return self._medians("age of the root", [trees.heights().root for trees in self._sets])
 
-    def _medians(self, what: str, values: list[Any]) -> str:
+    def _medians(self, what: str, values: list[Floats]) -> str:
         ours, theirs = (float(np.median(each)) for each in values)
         # A median's standard error is about 1.86 median absolute deviations over √n.
         error = 1.86 * sum(np.median(abs(v - np.median(v))) ** 2 / len(v) for v in values) ** 0.5
@@ -112,11 +118,11 @@ class Evidence:
 
 def usual_root(trees: TreeSet) -> str:
     """The smaller side of the commonest root of rooted trees, and how common it is."""
-    largest = trees.ids[trees.offsets[1:][np.diff(trees.offsets) > 0] - 1]
+    largest = trees.ids[root_edges(trees)]
     if not len(largest):
         return "no edge"
     counts = np.bincount(largest)
     side = trees.members([counts.argmax()])[0]
     side ^= 2 * side.sum() > len(side)
     clade = clade_names([np.array(trees.taxa)[side].tolist()])[0]
-    return f"the edge to {clade} in {counts.max() / len(trees):.0%}"
+    return f"the edge to {clade} in {percent(counts.max() / len(trees))}"

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from treecli.api import Context, Floats, Ints, Metric, TreeSet, View, edge_sizes, offsets_of
+from treecli.api import Context, Floats, Ints, Metric, TreeSet, View, edge_sizes, offsets_of, spans
 from treecli_twosample.units import Units
 
 ROOT = "root"
@@ -86,10 +86,15 @@ def radii(coordinates: Floats) -> Floats:
 
 
 def root_look(trees: TreeSet) -> Look:
-    """Where rooted trees have their roots: a tree's largest clade is one side of its root."""
+    """Where rooted trees have their roots."""
     largest = np.zeros(len(trees.ids), np.int8)
-    largest[trees.offsets[1:][np.diff(trees.offsets) > 0] - 1] = 1
+    largest[root_edges(trees)] = 1
     return Look(ROOT, ROOT, _by_split(trees, largest))
+
+
+def root_edges(trees: TreeSet) -> Ints:
+    """The last inner edge of each tree that has one. As the largest clade, it is below the root."""
+    return trees.offsets[1:][np.diff(trees.offsets) > 0] - 1
 
 
 def distances(context: Context, metric: Metric, a: TreeSet, b: TreeSet | None = None) -> Floats:
@@ -145,14 +150,16 @@ def _standardised(trees: TreeSet, inner: Floats, others: Floats) -> Floats:
     is near ¼ ln x + c for ordinary values, and bounded for a few very long edges.
     """
     usual = np.flatnonzero(trees.split_frequencies() >= _USUAL)
+    # In this unit any lengths fit single precision, and a power of two changes no digit.
+    unit = 2.0 ** np.frexp(max(np.nanmax(others), inner.max(initial=0)))[1]
     values = np.full((len(usual) + others.shape[1] + 1, len(trees)), np.nan, np.float32)
     rows = np.full(len(trees.splits), -1, np.int32)  # The last row takes all other splits.
     rows[usual] = np.arange(len(usual))
-    values[rows[trees.ids], trees.edge_trees] = inner
+    values[rows[trees.ids], trees.edge_trees] = inner / unit
     values = values[:-1]
-    values[len(usual) :] = others.T
-    for rows_at_once in np.array_split(values, 1 + values.size // _CELLS_AT_ONCE):
-        rows_at_once[:] = _scores(rows_at_once.astype(float))
+    np.divide(others.T, unit, values[len(usual) :])
+    for some in spans(len(values), _CELLS_AT_ONCE / len(trees)):
+        values[some] = _scores(values[some].astype(float))
     return np.ascontiguousarray(values.T)
 
 
@@ -177,6 +184,6 @@ def _products(rows: Any) -> Floats:
     rare = columns[:, np.flatnonzero(holders <= _DENSE * rows.shape[0])]
     gram: Floats = (rare @ rare.T).toarray()
     frequent = np.flatnonzero(holders > _DENSE * rows.shape[0])
-    for start in range(0, len(frequent), _COLUMNS_AT_ONCE):
-        gram += _products(columns[:, frequent[start : start + _COLUMNS_AT_ONCE]].toarray())
+    for some in spans(len(frequent), _COLUMNS_AT_ONCE):
+        gram += _products(columns[:, frequent[some]].toarray())
     return gram

@@ -135,14 +135,15 @@ def scores(shared: tuple[Pool, Units, Floats], divisions: Ints) -> Floats:
     apart, radii = pool.centres(sides, to_sides)
     variances, spreads = _mean(radii**2, sides), _mean(radii, sides)
 
+    unit = to_sides.max() or 1  # Fourth powers of huge lengths would overflow.
     # The squared error of a side's average is its sum of squares between units over n (m - 1).
     divisors = counts * np.maximum(held.sum(axis=2) - 1, 1)
     of_mean = np.maximum(counts * _mean(to_sides, sides) / 2 - held @ within, 0) / divisors
     of_variance, of_spread = (
         (units.sum(values - average[..., None], 2) ** 2 * held) @ (1 / units.sizes) / divisors
-        for values, average in ((radii**2, variances), (radii, spreads))
+        for values, average in ((radii**2 / unit, variances / unit), (radii, spreads))
     )
-    errors = np.sqrt(np.sum([of_mean, of_variance, of_spread], axis=1))
+    errors = np.sqrt(np.sum([of_mean, of_variance, of_spread], axis=1)) * [[1], [unit], [1]]
     scale = np.sqrt(_mean(to_sides.mean(axis=0), np.ones_like(sides[0])))
     errors = np.maximum(errors, _NEGLIGIBLE * np.where(scale > 0, scale, 1) ** [[1], [2], [1]])
     # Trees lie nearer to their own mean than to the true one, by the mean's squared error.
@@ -173,9 +174,11 @@ def measure(context: Context, comparison: Comparison, settings: Settings) -> Mea
         raise InputError(
             f"the estimator '{estimator.name}' needs trees on the same taxa; leave --estimator out"
         )
-    sampled = len(view.trees) > comparison.most_trees
-    most = comparison.most_trees // 2 if sampled else sys.maxsize
-    ways = [units.thinned(most) for units in outcome.ways or [outcome.units]]
+    sampled, ways = len(view.trees) > comparison.most_measured, outcome.ways or [outcome.units]
+    most = comparison.most_measured // 2 if sampled else sys.maxsize
+    if len(outcome.units.sizes) > comparison.most_measured:  # Thinning keeps a tree of each unit.
+        ways = [units.bundled(most, context.rng("bundles")) for units in ways]
+    ways = [units.thinned(most) for units in ways]
     used = np.unique(np.concatenate([units.trees for units in ways]))
     rows = used if sampled else np.arange(len(view.trees))
     matrix = distances(context, view.metric, view.trees[rows] if sampled else view.trees)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from treecli.api import Floats, Plot
+from treecli.api import Floats, Plot, shortened
 from treecli_twosample.outcomes import LEVEL, Outcome
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def nulls(scores: dict[str, Floats], tests: dict[str, Any]) -> Plot:
 
 def pairs(names: list[str], outcome: Outcome) -> Plot:
     """For each view, the adjusted p-value of every two sets."""
-    labels = [n if len(n) <= _LONGEST_NAME else f"{n[: _LONGEST_NAME - 1]}…" for n in names]
+    labels = [shortened(name, _LONGEST_NAME) for name in names]
     side = min(2.2 + 0.11 * len(names), 9)
 
     def draw(figure: Figure) -> None:

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from treecli.api import Context, Floats, Ints, offsets_of
+from treecli.api import Context, Floats, Ints, offsets_of, spans
 
 Blocks = list[list[Ints]]  # For each set, the trees of each block.
 Shared = TypeVar("Shared")
@@ -128,11 +128,9 @@ def permute(
     """
     exhaustive = units.is_exhausted_by(permutations)
     total = units.divisions if exhaustive else permutations + 1
-    starts = range(0, total, size)
-    tasks = [
-        _Task(range(start, min(start + size, total)), exhaustive, seed)
-        for start, seed in zip(starts, context.seeds(len(starts), "permutations"), strict=True)
-    ]
+    parts = [range(total)[some] for some in spans(total, size)]
+    seeds = context.seeds(len(parts), "permutations")
+    tasks = [_Task(part, exhaustive, seed) for part, seed in zip(parts, seeds, strict=True)]
     answers = context.map(_scored, (score, shared, units), tasks, "permutations")
     return np.concatenate(list(answers), axis=-1)
 

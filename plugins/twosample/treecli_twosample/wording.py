@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from treecli.api import counted, listing
+from treecli.api import Bools, capitalised, counted, listing, with_and
 from treecli_twosample.evidence import Evidence
 from treecli_twosample.looks import ROOT
 from treecli_twosample.outcomes import LEVEL, Comparison, Outcome
@@ -25,26 +25,32 @@ _IF_CHAINS = "If their order is a chain's"
 _IF_NOT = "If the order means nothing"
 
 
-def headline(data: Data, outcomes: list[Outcome], leading: Outcome, evidence: Evidence) -> str:
-    """The answer: one verdict, or one for each reading of the order where they disagree."""
-    samples, first = list(data["samples"].values()), outcomes[0]
-    subject = _sets(samples)
-    if data["differ"] is not None or (first.scores and len(outcomes) == 1):
+def headline(data: Data, comparison: Comparison, evidence: Evidence) -> str:
+    """The answer: one verdict, or one for each reading of the order where they disagree.
+
+    Where chains are too short for a test, or for its silence to mean much, what was seen leads.
+    """
+    subject, leading = _sets(list(data["samples"].values())), comparison.leading
+    first, last = comparison.outcomes[0], comparison.outcomes[-1]
+    both_agree = first is not last and data["differ"] is not None
+    if "separation" in data and not both_agree:
+        return _with_shortage(data, _seen(data, subject, evidence), first, last)
+    if both_agree or first is last:
         return f"{subject} {_verdict(data, leading)}{_sign(leading, evidence)}."
-    if first.scores:
-        chain, independent = (_verdict(data, outcome) for outcome in outcomes)
-        return (
-            f"{subject} {chain} if their order is a chain's. {_IF_NOT}, they {independent}"
-            f"{_sign(outcomes[1], evidence)}. Say which with --sampling."
-        )
-    seen = _seen(data, subject, evidence)
+    return (
+        f"{subject}, if their order is a chain's, {_verdict(data, first)}. {_IF_NOT}, they "
+        f"{_verdict(data, last)}{_sign(last, evidence)}. Say which with --sampling."
+    )
+
+
+def _with_shortage(data: Data, seen: str, first: Outcome, last: Outcome) -> str:
+    """What was seen, and why the first reading cannot say whether that is chance."""
     if first.block_size == 1:
         return f"{seen} No test is possible: one side has a single tree."
-    shortage = _shortage(data, first)
-    if len(outcomes) == 1 or not leading.scores:
-        return f"{seen} {shortage[0].upper()}{shortage[1:]}."
+    if first is last or not last.scores:
+        return f"{seen} {capitalised(_shortage(data, first))}."
     return (
-        f"{seen} {_IF_CHAINS}, {shortage}. {_IF_NOT}, they {_verdict(data, leading)}. "
+        f"{seen} {_IF_CHAINS}, {_shortage(data, first)}. {_IF_NOT}, they {_verdict(data, last)}. "
         "Say which with --sampling."
     )
 
@@ -73,19 +79,17 @@ def _about_views(outcome: Outcome, evidence: Evidence) -> list[str]:
     for view, p_value in outcome.views.items():
         if view in found_in(outcome):
             sign = evidence.of_view(view, outcome)
-            said = f"differ{'s' * (view == 'topology')} (p = {p_value:.3g})" + (
-                sign and f": {sign}"
-            )
+            verb = "differs" if view == "topology" else "differ"
+            said = f" {verb} (p = {p_value:.3g}){sign and f': {sign}'}"
         elif view in outcome.differs_in:
             said = (
-                f"the geodesic distance tells the sets apart (p = {p_value:.3g}), as topology "
+                f": the geodesic distance tells the sets apart (p = {p_value:.3g}), as topology "
                 "alone would make it; the lengths of their shared edges do not"
             )
         else:
-            said = f"not told apart (p = {p_value:.3g}"
+            said = f": not told apart (p = {p_value:.3g}"
             said += " by itself, but not allowing for two views)" if p_value <= LEVEL else ")"
-        joint = " " if view in found_in(outcome) else ": "
-        sentences.append(f"{view.capitalize()}{joint}{said}.")
+        sentences.append(f"{capitalised(view)}{said}.")
     if "lengths" in found_in(outcome) and outcome.of_look("lengths", "ages") <= LEVEL:
         sentences += evidence.ages()
     return sentences
@@ -108,7 +112,7 @@ def about_root(outcome: Outcome, places: dict[str, str]) -> str:
     )
 
 
-def differing_pairs(outcome: Outcome) -> np.ndarray:
+def differing_pairs(outcome: Outcome) -> Bools:
     """(sets, sets) whether two differ in some view."""
     least = np.min(list(outcome.pairs.values()), axis=0)
     return np.asarray((least <= LEVEL) & bool(outcome.differ))
@@ -139,7 +143,7 @@ def _about_pairs(names: list[str], outcome: Outcome) -> list[str]:
         count = len(names) * (len(names) - 1) // 2
         said = f"{total:,} of the {count:,} pairs of groups differ: {'; '.join(parts)}{rest}"
         said = said if total else "no two groups differ enough to be named"
-        sentences.append(f"{_in([view]).strip().capitalize()}, {said}.")
+        sentences.append(f"{capitalised(_in([view]).strip())}, {said}.")
     return sentences
 
 
@@ -174,7 +178,7 @@ def _sets(samples: list[Data]) -> str:
     if len(samples) == 2:
         return " and ".join(f"{s['name']} ({counted(s['trees'], 'tree')})" for s in samples)
     if len(samples) <= _MOST_NAMED:
-        return f"{', '.join(s['name'] for s in samples[:-1])} and {samples[-1]['name']}"
+        return with_and(s["name"] for s in samples)
     return f"The {len(samples)} groups"
 
 
@@ -205,12 +209,12 @@ def _sign(outcome: Outcome, evidence: Evidence) -> str:
 
 
 def _seen(data: Data, subject: str, evidence: Evidence) -> str:
-    seen, clade = data["separation"], evidence.clade()
+    seen, signs = data["separation"], "".join(f"; {sign}" for sign in evidence.untested())
     if len(data["samples"]) > 2:
         subject = f"Of {len(data['samples'])} groups, {' and '.join(seen['sets'])}"
     return (
         f"{subject} are {seen['between']:.3g} apart on average ({seen['metric']} distance), "
-        f"against {seen['within']:.3g} within a set{clade and f'; {clade}'}."
+        f"against {seen['within']:.3g} within a set{signs}."
     )
 
 
@@ -218,7 +222,10 @@ def _shortage(data: Data, outcome: Outcome) -> str:
     if "autocorrelation_time" not in data:
         counts = " and ".join(f"{count:,}" for count in outcome.units.counts)
         return f"they make only {counts} blocks, too few for a test; use a smaller --block-size"
-    return f"they are worth only {_worth(data)} independent trees, too few for a test"
+    purpose = (
+        f"to tell that from chance (p = {outcome.p_value:.3g})" if outcome.scores else "for a test"
+    )
+    return f"they are worth only {_worth(data)} independent trees, too few {purpose}"
 
 
 def _worth(data: Data) -> str:

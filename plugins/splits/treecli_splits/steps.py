@@ -1,4 +1,4 @@
-"""The steps that count splits and compare them between groups."""
+"""The steps that count splits, keep the majority's, and compare them between groups."""
 
 from __future__ import annotations
 
@@ -39,6 +39,36 @@ def splits(
 
 
 @step(
+    gives={"tree": "trees", "splits": "table"},
+    prints=True,
+    weights=True,
+    differing_taxa=True,
+    uses=("summary",),
+    topic="typical",
+)
+def consensus(
+    context: Context,
+    trees: TreeSet,
+    *,
+    threshold: Annotated[float, Option(minimum=0.5, maximum=1)] = 0.5,
+    cladogram: bool = False,
+) -> Result:
+    """The majority-rule consensus tree, with supports and mean lengths.
+
+    Dated trees keep their tips' dates, and get common-ancestor heights. If the trees differ in
+    taxa, a split's frequency is among those that have the taxa to decide it.
+
+    Args:
+        trees: Tree files.
+        threshold: Keep the splits in more than this share of the trees; 1 keeps those in all.
+        cladogram: Draw the tree without its lengths.
+    """
+    from treecli_splits.majority import majority_rule
+
+    return majority_rule(context, trees, threshold, cladogram)
+
+
+@step(
     gives={"contrast": "table"},
     weights=True,
     differing_taxa=True,
@@ -50,6 +80,7 @@ def contrast(
     trees: TreeSet,
     *,
     groups: Annotated[Labels | None, Option(formerly="labels")] = None,
+    between: list[str | int] | None = None,
     against: TreeSet | None = None,
     top: Annotated[int, Option(minimum=1)] = 5,
     chance: bool = True,
@@ -61,6 +92,7 @@ def contrast(
     Args:
         trees: Tree files.
         groups: Each tree's group; -1 for trees that are in none.
+        between: Contrast only these two groups, the first with the second.
         against: In place of groups, other trees to contrast these with.
         top: How many splits, and how many lengths, to list for a group.
         chance: Tell only of differences that chance does not explain. Turn it off for groups that
@@ -68,8 +100,8 @@ def contrast(
     """
     from treecli_splits.contrasts import contrast_groups, contrast_sets
 
-    if against is not None and groups is None:
-        return contrast_sets(context, trees, against, top, chance)
-    if against is None and groups is not None:
-        return contrast_groups(context, trees, groups, top, chance)
-    raise InputError("give either --groups, a group for each tree, or --against, other trees")
+    if (against is None) == (groups is None):
+        raise InputError("give either --groups, a group for each tree, or --against, other trees")
+    if groups is None or between:
+        return contrast_sets(context, context.groups(trees, against, groups, between), top, chance)
+    return contrast_groups(context, trees, groups, top, chance)
