@@ -154,6 +154,16 @@ def test_one_topology_is_judged_by_its_lengths():
     assert (result["converged"], status(result, "Movement")) == (True, "caution")
 
 
+def test_the_first_plot_shows_what_failed(posterior):
+    good = [draws(posterior, 250, seed) for seed in (0, 1)]
+    longer = good[1].with_lengths(2 * good[1].lengths, 2 * good[1].pendant)
+    firsts = [
+        next(iter(converge(good[0], other).plots))
+        for other in (good[1], longer, random_trees(250, 10, 1, moves=3), good[0])
+    ]
+    assert firsts == ["trace", "parameters", "split-frequencies", "trace"]
+
+
 @pytest.mark.parametrize("runs", [[[AB]], [[AC], [AB, AC] * 5]])
 def test_very_short_runs_fail_and_still_draw(runs, tmp_path):
     result = converge(*runs)
@@ -301,6 +311,7 @@ def test_primates_fail_on_their_ages(shared):
     assert result.findings[0].startswith("Not converged: the runs disagree in lengths and ages")
     assert next(iter(result.plots)) == "parameters"
     result = treecli.converge(folder / "run[12].*.gz")
+    assert next(iter(result.plots)) == "parameters"
     height = next(row for row in result["parameters"] if row["name"] == "Tree.height")
     # LogAnalyser's values; its estimator neither ranks nor splits.
     assert [run["ess"] for run in height["runs"]] == pytest.approx([69.8, 88.4], rel=0.05)

@@ -9,7 +9,6 @@ import numpy as np
 from treecli.api import (
     Bools,
     Context,
-    Floats,
     Metric,
     Order,
     Result,
@@ -20,7 +19,7 @@ from treecli.api import (
     order_of,
 )
 from treecli_convergence import lengths, logs, plots
-from treecli_convergence.checks import Limits, disagrees, severity, short_runs
+from treecli_convergence.checks import Limits, severity
 from treecli_convergence.frequencies import (
     Comparison,
     beyond_chance,
@@ -93,7 +92,7 @@ def diagnose(
         "runs": rows,
         "parameters": parameters,
     }
-    verdict, findings = judge(data, limits)
+    verdict, findings, telling = judge(data, limits)
 
     shown = [spaced(run.rows, max(2, _TREES_ON_THE_MAP // len(runs))) for run in runs]
     points = context.run("mds", trees=trees[np.concatenate(shown)], metric=metric).outputs["points"]
@@ -105,17 +104,12 @@ def diagnose(
         result.plots["parameters"] = plots.parameters(
             [series[i] for i in order[:_WORST_SERIES]], runs
         )
-        # The first plot is the answer's.
-        if (
-            any(disagrees(row, limits) or short_runs(row, limits) for row in parameters)
-            and not real.any()
-        ):
-            result.plots["trace"] = result.plots.pop("trace")
     if len(comparison.ids):
         result.outputs["splits"] = _splits_table(context, trees, runs, comparison, real)
         result.plots["split-frequencies"] = plots.split_frequencies(runs, comparison, real)
     result.plots["jump-distance"] = plots.jumps(runs, mixings, metric.name)
     result.plots["map"] = plots.run_map(runs, points.values, list(map(len, shown)), metric.name)
+    result.plots = {telling: result.plots[telling], **result.plots}  # The first is the answer's.
     return result
 
 
@@ -197,8 +191,7 @@ def _splits_table(
     context: Context, trees: TreeSet, runs: list[Run], comparison: Comparison, real: Bools
 ) -> Table:
     """Worst first. Spelling out every split of a huge ladder would take gigabytes."""
-    sizes: Floats = np.bitwise_count(trees.splits[comparison.ids]).sum(axis=1)
-    sizes = sizes if trees.rooted else np.minimum(sizes, len(trees.taxa) - sizes)
+    sizes = trees.split_sizes(comparison.ids)
     rows = slice(max(1, int(np.searchsorted(sizes.cumsum(), _NAMES_IN_THE_TABLE))))
     if rows.stop < len(sizes):
         context.note(

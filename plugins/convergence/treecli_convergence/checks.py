@@ -25,6 +25,7 @@ _MEASURES = {
     "min_pseudo_ess": "minimum pseudo",
 }
 _KINDS = {"lengths": "Lengths", "ages": "Ages", "log": "Parameters"}
+DISAGREE = "the runs disagree in "
 TOO_FEW = "there are too few independent samples"
 
 
@@ -39,12 +40,13 @@ class Limits:
 
 
 class Check(NamedTuple):
-    """`reason` is the few words that a failure adds to the verdict."""
+    """`reason` is the few words that a failure adds to the verdict, and `plot` shows it."""
 
     name: str
     status: Literal["fail", "caution", "pass", "undefined"]
     text: str
     reason: str = ""
+    plot: str = "trace"
 
 
 def checks_of(data: Data, limits: Limits) -> list[Check]:
@@ -74,6 +76,12 @@ def least_ess(data: Data) -> float | None:
         return None
     sizes = [row["ess"] for row in data["parameters"] if row["ess"] and not row["selected"]]
     return float(min(*map(_tree_ess, data["runs"]), *sizes, math.inf))
+
+
+def ess_by_distance(data: Data) -> float:
+    """The least Fréchet ESS or median pseudo-ESS of any run; infinite if none has one."""
+    sizes = (run[key] for run in data["runs"] for key in ("frechet_ess", "median_pseudo_ess"))
+    return float(min(filter(None, sizes), default=math.inf))
 
 
 def severity(row: Data, limits: Limits) -> float:
@@ -146,7 +154,7 @@ def _agreement(data: Data, limits: Limits) -> Iterator[Check]:
     if len(data["runs"]) == 1:
         yield Check("ASDSF and tree PSRF", "undefined", "they compare runs, and there is one")
         return
-    reason, kind = "the runs disagree in topology", data["compares"][:-1]
+    reason, kind = f"{DISAGREE}topology", data["compares"][:-1]
     if (asdsf := data["asdsf"]) is None:
         yield Check("ASDSF", "caution", f"undefined, as no {kind} reaches --min-frequency")
     else:
@@ -154,7 +162,8 @@ def _agreement(data: Data, limits: Limits) -> Iterator[Check]:
             f"{asdsf:.4f} over {counted(data['compared'], kind)}; the limit is "
             f"{limits.max_asdsf:g}, and under {min(_GOOD_ASDSF, limits.max_asdsf):g} is very good"
         )
-        yield Check("ASDSF", _status(asdsf > limits.max_asdsf, asdsf > _GOOD_ASDSF), text, reason)
+        status = _status(asdsf > limits.max_asdsf, asdsf > _GOOD_ASDSF)
+        yield Check("ASDSF", status, text, reason, "split-frequencies")
         # Among many splits, chance alone takes one past the usual limit even in good runs.
         text = f"{data['max_sdsf']:.4f}; the limit is {limits.max_sdsf:g}"
         outside = data["max_sdsf"] > limits.max_sdsf
@@ -164,7 +173,8 @@ def _agreement(data: Data, limits: Limits) -> Iterator[Check]:
         excused &= least_ess(data) is not None and not shortfalls(data, limits)
         if outside and excused:
             text += f", but among so many {kind}s Monte Carlo error could explain it"
-        yield Check("Max SDSF", _status(outside and not excused, outside), text, cause)
+        status = _status(outside and not excused, outside)
+        yield Check("Max SDSF", status, text, cause, "split-frequencies")
     if (psrf := data["psrf"]) is None:
         yield Check("Tree PSRF", "undefined", "a run has no spread")
     else:
@@ -204,7 +214,10 @@ def _size(data: Data, limits: Limits) -> Check:
         text += "reference trees a run"
     least = min(min(_tree_ess(run), run["min_pseudo_ess"] or math.inf) for run in runs)
     doubtful = _tree_ess(worst) < _GOOD_ESS or least < limits.min_ess
-    return Check("ESS", _status(bool(failing), doubtful), text, TOO_FEW)
+    # If the distances mix well, the effective size is low for the lengths or ages.
+    by_lengths = ess_by_distance(data) >= limits.min_ess and data["parameters"]
+    plot = "parameters" if by_lengths else "trace"
+    return Check("ESS", _status(bool(failing), doubtful), text, TOO_FEW, plot)
 
 
 def _parameters(data: Data, limits: Limits) -> Iterator[Check]:
@@ -237,7 +250,7 @@ def _short(name: str, rows: list[Data], limits: Limits) -> Check:
     if rows[1:] and rows[0]["kind"] == "log":
         others = [f"{row['name']} ({row['ess']:,.0f})" for row in rows[1:]]
         text += f". Also short: {listing(others, _MOST_LOGGED)}"
-    return Check(f"{name}, ESS", "fail", text, TOO_FEW)
+    return Check(f"{name}, ESS", "fail", text, TOO_FEW, "parameters")
 
 
 def _apart(name: str, rows: list[Data], limits: Limits) -> Check:
@@ -251,8 +264,8 @@ def _apart(name: str, rows: list[Data], limits: Limits) -> Check:
     if others := [other["name"] for other in rows if other is not row and other["kind"] == "log"]:
         text += f". It is also exceeded by {listing(others, _MOST_NAMED)}"
     what = row["name"] if row["kind"] == "log" else row["kind"]
-    reason = f"the runs disagree in {what}" if len(row["runs"]) > 1 else "a run is not stationary"
-    return Check(f"{name}, R-hat", "fail", text, reason)
+    reason = DISAGREE + what if len(row["runs"]) > 1 else "a run is not stationary"
+    return Check(f"{name}, R-hat", "fail", text, reason, "parameters")
 
 
 def _by_run(row: Data, key: str, style: str) -> str:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from treecli.api import Floats, TreeSet, clade_names, edge_sizes
+from treecli.api import Floats, Ints, TreeSet, clade_names, edge_sizes
 from treecli_convergence.runs import Run
 from treecli_convergence.scalars import FEWEST_DRAWS, Series
 
@@ -31,10 +31,7 @@ def series_of(trees: TreeSet, runs: list[Run]) -> list[Series]:
         )
     if trees.dated:
         inner, _, root = trees.heights()
-        found += [
-            whole(ROOT_AGE, "ages", root),
-            *_of_clades(trees, runs, inner, "ages", "age of"),
-        ]
+        found += [whole(ROOT_AGE, "ages", root), *_of_clades(trees, runs, inner, "ages", "age of")]
     return [series for series in found if series.varies]
 
 
@@ -68,7 +65,7 @@ def _of_clades(trees: TreeSet, runs: list[Run], values: Floats, kind: str, of: s
     return found
 
 
-def _halves(runs: list[Run]) -> list[np.ndarray]:
+def _halves(runs: list[Run]) -> list[Ints]:
     return [half for run in runs for half in np.array_split(run.rows, min(2, len(run)))]
 
 

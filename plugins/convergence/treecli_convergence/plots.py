@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from treecli.api import Bools, Floats, Plot
+from treecli.api import Bools, Floats, Plot, shortened
 from treecli_convergence.frequencies import Comparison
 from treecli_convergence.mixing import Mixing
 from treecli_convergence.runs import Run
@@ -61,8 +61,8 @@ def parameters(worst: list[Series], runs: list[Run]) -> Plot:
             for place, (name, values) in enumerate(zip(series.runs, series.draws, strict=True)):
                 colour = f"C{known.index(name) if name in known else place}"
                 _line(axes, place + np.linspace(0.02, 0.98, len(values)), values, colour)
-            slant = 0 if sum(len(_short(name)) + 3 for name in series.runs) < 90 else 20
             labels = [_short(name) for name in series.runs]
+            slant = 0 if sum(len(label) + 3 for label in labels) < 90 else 20
             axes.set_xticks(np.arange(len(labels)) + 0.5, labels, rotation=slant, fontsize="small")
             axes.tick_params(axis="x", length=0)
             axes.set_xlim(0, len(labels))
@@ -157,10 +157,8 @@ def _name_runs(figure: Figure, runs: list[Run]) -> None:
     from matplotlib.patches import Patch
 
     if len(runs) <= _MOST_RUNS_NAMED:
-        keys, names = (
-            [Patch(color=f"C{index}") for index in range(len(runs))],
-            [_short(run.name) for run in runs],
-        )
+        keys = [Patch(color=f"C{index}") for index in range(len(runs))]
+        names = [_short(run.name) for run in runs]
         columns = max(1, min(5, int(11 * figure.get_figwidth()) // (max(map(len, names)) + 6)))
         figure.legend(keys, names, loc="outside lower center", ncols=columns)
 
@@ -176,6 +174,4 @@ def _line(axes: Axes, positions: Any, values: Floats, colour: str) -> None:
 
 
 def _short(name: str) -> str:
-    """Cut in the middle if long."""
-    half = _LONGEST_NAME // 2
-    return f"{name[:half]}…{name[-half:]}" if len(name) > _LONGEST_NAME else name
+    return shortened(name, _LONGEST_NAME)

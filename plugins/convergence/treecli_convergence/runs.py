@@ -58,12 +58,19 @@ def runs_of(trees: TreeSet) -> list[Run]:
     return runs
 
 
+def _ending(trees: TreeSet, run: Run) -> bytes:
+    """The splits and tips of the last tree: most runs differ in that much."""
+    last = run.rows[-1]
+    ids = trees.ids[trees.offsets[last] : trees.offsets[last + 1]]
+    return ids.tobytes() + trees.pendant[last].tobytes()
+
+
 def copies(trees: TreeSet, runs: list[Run]) -> list[tuple[str, str]]:
     """Pairs of runs that hold the same trees in the same order."""
-    openings = [(len(run), trees[run.rows[:100]].digest) for run in runs]
-    repeated, first, pairs = Counter(openings), dict[str, str](), []
-    for run, opening in zip(runs, openings, strict=True):
-        if repeated[opening] > 1:
+    endings = [(len(run), _ending(trees, run)) for run in runs]
+    repeated, first, pairs = Counter(endings), dict[str, str](), []
+    for run, ending in zip(runs, endings, strict=True):
+        if repeated[ending] > 1:
             original = first.setdefault(trees[run.rows].digest, run.name)
             pairs += [(original, run.name)] if original != run.name else []
     return pairs

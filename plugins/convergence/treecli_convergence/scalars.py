@@ -102,12 +102,9 @@ def _lag_one_score(draws: Floats) -> float:
     """√n ρ(1) of the normal scores, which is standard normal for independent draws."""
     scores = _normal_scores(draws)
     scores -= scores.mean()
-    squares = scores @ scores
-    return (
-        float(math.sqrt(len(draws)) * (scores[1:] @ scores[:-1]) / squares)
-        if squares > 1e-9
-        else 0.0
-    )
+    if (squares := scores @ scores) <= 1e-9:
+        return 0.0
+    return float(math.sqrt(len(draws)) * (scores[1:] @ scores[:-1]) / squares)
 
 
 def _defined(value: float) -> float | None:

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from treecli.api import Context, Floats, Ints, Metric, Pairs, TreeSet
+from treecli.api import Context, Floats, Ints, Metric, Pairs, TreeSet, spans
 
 Answer = TypeVar("Answer")
 Strips = Iterable[tuple[range, Floats]]
@@ -35,15 +35,14 @@ class Reducer:
             values = self._matrix[np.ix_(rows, rows if columns is None else columns)]
             return iter([function([(range(len(rows)), values)])])
         a = self._trees[rows]
-        pairs = Pairs(
-            self._metric, a, a if columns is None else self._trees[columns], columns is None
-        )
+        b = a if columns is None else self._trees[columns]
+        pairs = Pairs(self._metric, a, b, columns is None)
         strips = pairs.strips()[::-1]
         # An answer can be as long as a run, so one block makes one answer from many strips.
         seconds_a_pair = self._metric.cost(a) + _SECONDS_TO_REDUCE_A_PAIR
         seconds_a_strip = pairs.count * seconds_a_pair / len(strips)
-        size = max(1, int(_SECONDS_A_BLOCK / max(seconds_a_strip, 1e-3)))
-        batches = [strips[start : start + size] for start in range(0, len(strips), size)]
+        size = _SECONDS_A_BLOCK / max(seconds_a_strip, 1e-3)
+        batches = [strips[some] for some in spans(len(strips), size)]
         return self._context.map(_reduced, (pairs, function), batches, label)
 
 

@@ -2,14 +2,16 @@
 
 import math
 
-from treecli.api import clade_names, counted
+from treecli.api import clade_names, counted, percent, with_and
 from treecli_convergence.checks import (
+    DISAGREE,
     TOO_FEW,
     Check,
     Data,
     Limits,
     checks_of,
     disagrees,
+    ess_by_distance,
     least_ess,
     severity,
     short_runs,
@@ -19,12 +21,11 @@ from treecli_convergence.lengths import ROOT_AGE, TREE_LENGTH
 
 _SPLITS_NAMED = 3
 _NOTABLE_SDSF = 0.02
-_DISAGREE = "the runs disagree in "
 _RELIABLE_ESS = 20  # A lower one is itself overestimated: the run has not shown its slowest moves.
 
 
-def judge(data: Data, limits: Limits) -> tuple[Data, list[str]]:
-    """`converged`, `checks`, `ess`, `effective_size` and `run_longer`, and the findings."""
+def judge(data: Data, limits: Limits) -> tuple[Data, list[str], str]:
+    """The verdict's keys for the data, the findings, and the plot that shows the verdict best."""
     checks, short = checks_of(data, limits), shortfalls(data, limits)
     failed = any(check.status == "fail" for check in checks)
     sizes = [run["effective_size"] for run in data["runs"]]
@@ -43,7 +44,14 @@ def judge(data: Data, limits: Limits) -> tuple[Data, list[str]]:
     names = clade_names([split["taxa"] for split in splits])
     enough = not short and verdict["ess"] is not None
     findings += [_about_split(data, *each, enough) for each in zip(splits, names, strict=True)]
-    return verdict, findings
+    return verdict, findings, _telling_plot(checks)
+
+
+def _telling_plot(checks: list[Check]) -> str:
+    """That of the failure which the headline tells first."""
+    failed = [check for check in checks if check.status == "fail"]
+    failed.sort(key=lambda check: (not check.reason.startswith(DISAGREE), not check.reason))
+    return failed[0].plot if failed else "trace"
 
 
 def _headline(data: Data, checks: list[Check], limits: Limits) -> str:
@@ -55,10 +63,10 @@ def _headline(data: Data, checks: list[Check], limits: Limits) -> str:
         headline = f"Not converged: {_joined(reasons)}"
     elif data["converged"]:
         covered = ["topology", *(kind for kind in ("lengths", "ages") if kind in kinds)]
+        covered += ["parameters"] if "log" in kinds else []
         headline = (
             f"Converged, as far as these checks can tell: the {len(data['runs'])} runs agree in "
-            f"{_and(covered + ['parameters'] * ('log' in kinds))}, and each has enough independent "
-            "samples"
+            f"{with_and(covered)}, and each has enough independent samples"
         )
     else:
         headline = (
@@ -71,7 +79,7 @@ def _headline(data: Data, checks: list[Check], limits: Limits) -> str:
         headline += " A file looks merged from several runs, with their burn-in."
     elif data["run_longer"]:
         headline += _advice(data, reasons)
-    elif reasons and all(reason.startswith(_DISAGREE) for reason in reasons):
+    elif reasons and all(reason.startswith(DISAGREE) for reason in reasons):
         headline += " Each mixes well by itself, so merely running longer may not help."
     if not reasons and (cautions := sum(check.status == "caution" for check in checks)):
         headline += f" {counted(cautions, 'check gives', 'checks give')} a caution."
@@ -80,20 +88,17 @@ def _headline(data: Data, checks: list[Check], limits: Limits) -> str:
 
 def _joined(reasons: list[str]) -> str:
     """All that the runs disagree in makes one clause."""
-    what = [reason.removeprefix(_DISAGREE) for reason in reasons if reason.startswith(_DISAGREE)]
-    others = [reason for reason in reasons if not reason.startswith(_DISAGREE)]
-    return "; ".join([_DISAGREE + _and(what)] * bool(what) + others)
+    what = [reason.removeprefix(DISAGREE) for reason in reasons if reason.startswith(DISAGREE)]
+    others = [reason for reason in reasons if not reason.startswith(DISAGREE)]
+    return "; ".join([DISAGREE + with_and(what)] * bool(what) + others)
 
 
 def _figures(data: Data, limits: Limits) -> list[str]:
     figures = [] if data["asdsf"] is None else [f"ASDSF {data['asdsf']:.4f}"]
     if data["effective_size"] is not None:
         figures.append(f"effective size {data['effective_size']:,.0f}")
-    sizes = [run[key] for run in data["runs"] for key in ("frechet_ess", "median_pseudo_ess")]
-    by_distance = min(filter(None, sizes), default=math.inf)
-    if data["run_longer"] and by_distance < min(
-        limits.min_ess, 0.8 * (data["effective_size"] or 0)
-    ):
+    by_distance, notably_less = ess_by_distance(data), 0.8 * (data["effective_size"] or 0)
+    if data["run_longer"] and by_distance < min(limits.min_ess, notably_less):
         what = f"{data['metric']} distances" if data["uses_lengths"] else "topology"
         figures.append(f"ESS of {what} {by_distance:,.0f}")
     # The root's age, or else the tree's length, stands for the trees; one parameter for the logs.
@@ -114,7 +119,7 @@ def _advice(data: Data, reasons: list[str]) -> str:
     if reasons == [TOO_FEW] and (data["ess"] or 0) >= _RELIABLE_ESS:
         often = all(run["autocorrelation_time"] == 1 for run in data["runs"])
         return f" Run about {factor}{', or sample more often' if often else ''}."
-    if any(reason.startswith(_DISAGREE) for reason in reasons):
+    if any(reason.startswith(DISAGREE) for reason in reasons):
         return f" If they are runs of one model, run at least {factor}."
     return f" Run at least {factor}."
 
@@ -124,16 +129,12 @@ def _about_split(data: Data, split: Data, name: str, enough: bool) -> str:
     runs = (run["name"] for run in data["runs"])
     (low, rarest), *_, (high, commonest) = sorted(zip(split["frequencies"], runs, strict=True))
     sentence = (
-        f"The {data['compares'][:-1]} {name} is in {high:.0%} of {commonest} and {low:.0%} of "
-        f"{rarest} (SDSF {split['sdsf']:.3f})."
+        f"The {data['compares'][:-1]} {name} is in {percent(high)} of {commonest} and "
+        f"{percent(low)} of {rarest} (SDSF {split['sdsf']:.3f})."
     )
     if split["beyond_chance"]:
         return f"{sentence} That is more than chance."
     return sentence + (" Monte Carlo error at their ESS could explain that." if enough else "")
-
-
-def _and(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def _rounded_up(factor: float) -> float:

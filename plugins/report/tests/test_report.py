@@ -95,6 +95,22 @@ def test_groups_of_genes_with_missing_taxa_and_files_named_by_options(write):
     assert (used["trees"], used["taxa"]) == (150, 13)
 
 
+def test_a_pipeline_for_two_of_several_groups_is_valid(write):
+    a, b = (gene.read_text().split() for gene in GENES)
+    write("groups.txt", ["a"] * 60 + ["b"] * 60 + ["c"] * 20)
+    options = "--groups", "groups.txt", "--between", "b,a"
+    assert run_cli("init", write("all.nwk", a[:60] + b[:80]), *options).status == 0
+    assert run_cli("run", "--check", "pipeline.toml").status == 0
+
+
+def test_the_edge_is_told_of_the_group_that_has_it():
+    samples = {"z": {"name": "z"}, "a": {"name": "a"}}
+    test = section("test", differ=True, differs_in=["topology", "lengths"], samples=samples)
+    group = {"group": "a", "lengths": [{"inside": 1, "outside": 2}], "names": {"lengths": ["(X)"]}}
+    contrast = section("contrast", groups=[group | {"beyond_chance": {"lengths": 1}}, {}])
+    assert answers_of([test, contrast])[0].text.endswith("length 1 in a and 2 in the other trees.")
+
+
 def section(use, finding="It says so.", files="ab", **data):
     given = [{"from": [{"file": name, "sha256": name} for name in files]}]
     result = {"step": use, "description": "A third party's step.", "findings": [finding]}

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from treecli.api import listing
+from treecli.api import listing, p_text
 from treecli_report.sections import Section, sentence
 
 _QUESTIONS = {
@@ -157,11 +157,13 @@ def _same_sets(section: Section, test: Section) -> bool:
 
 def _most_changed_edge(test: Section, contrast: Section) -> Iterator[str]:
     """Where both views differ, the verdict names only a clade."""
-    group = contrast.data["groups"][0]
+    groups = contrast.data.get("groups")  # Huge clades make it too large to load.
     both = len(test.data["differs_in"]) == len(test.data["samples"]) == 2
-    if both and group.get("beyond_chance", {}).get("lengths"):
-        edge, name = group["lengths"][0], group["names"]["lengths"][0]
+    if groups and both and groups[0].get("beyond_chance", {}).get("lengths"):
+        edge, name = groups[0]["lengths"][0], groups[0]["names"]["lengths"][0]
         first, second = (each["name"] for each in test.data["samples"].values())
+        if len(groups) > 1:  # They have their own order, and each faces all other trees.
+            first, second = groups[0]["group"], "the other trees"
         yield (
             f"The edge to {name} has mean length {edge['inside']:.3g} in {first} and "
             f"{edge['outside']:.3g} in {second}."
@@ -172,7 +174,7 @@ def _second_look(section: Section) -> Iterator[str]:
     """A narrower test that disagrees is told with the verdict, as a lead and not as a finding."""
     if section.use in ("ages", "ddbc") and (p := section.data.get("p_value")) and p <= 0.01:
         what = "at the clades' ages" if section.use == "ages" else "for small regions"
-        yield f"A narrower look {what} gave p = {p:.2g}, which more trees could confirm."
+        yield f"A narrower look {what} gave {p_text(p)}, which more trees could confirm."
 
 
 def _overlap(ddbc: Section) -> str:

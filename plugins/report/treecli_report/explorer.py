@@ -42,14 +42,8 @@ def explored(
     """See the step `explore`."""
     result = context.run("mds", trees=trees, metric=metric, groups=groups or clusters)
     facts = result["views"]
-    result.findings.insert(
-        0,
-        _in_words(
-            trees,
-            facts,
-            "groups" if groups else "" if clusters else "files" if trees.sources[1:] else "chains",
-        ),
-    )
+    colours = "groups" if groups else "" if clusters else "files" if trees.sources[1:] else "chains"
+    result.findings.insert(0, _in_words(trees, facts, colours))
     points, result.outputs = result.outputs, {"points": result.outputs["points"]}
     if len(trees.taxa) > _MOST_TAXA:
         context.note(f"the explorer takes up to {_MOST_TAXA:,} taxa, so the map is only a picture")
@@ -94,12 +88,11 @@ def _forest(
     sizes = np.nan_to_num(edge_sizes(nodes.lengths)).clip(0)
     longest = np.maximum.reduceat(sizes, nodes.offsets[:-1]).repeat(np.diff(nodes.offsets))
     lengths = np.rint(_LENGTH_LEVELS * sizes / np.where(longest > 0, longest, 1))
+    # Any sum of keys, doubled, is still a whole number that JavaScript holds exactly.
+    keys = context.rng("keys").integers(2**52 // len(trees.taxa), size=len(trees.taxa))
     about = {
         "taxa": trees.taxa,
-        # Any sum of keys, doubled, is still a whole number that JavaScript holds exactly.
-        "keys": context.rng("keys")
-        .integers(2**52 // len(trees.taxa), size=len(trees.taxa))
-        .tolist(),
+        "keys": keys.tolist(),
         "rooted": trees.rooted,
         "to_scale": to_scale and bool(sizes.any()),
         "offsets": nodes.offsets.tolist(),
@@ -170,11 +163,9 @@ def _plain(values: Sequence[Any]) -> list[Any]:
     """For JSON: gaps as None, and fractions to five digits."""
 
     def rounded(number: float) -> float | None:
-        return (
-            (number if number.is_integer() else float(f"{number:.5g}"))
-            if np.isfinite(number)
-            else None
-        )
+        if not np.isfinite(number):
+            return None
+        return number if number.is_integer() else float(f"{number:.5g}")
 
     return [rounded(x) if isinstance(x, float) else None if x == "" else x for x in values]
 

@@ -97,9 +97,7 @@ def face_to_face(
         differs |= _differ(shares, counts, _WIDE_GAP)
         sides.append(_Side(name, len(sets[name]), tree, shares, differs))
     older = [] if ages is None else [*compress(ages["clade"], ages["differs"])]
-    marked = {
-        side.tree.clade(each) for side in sides for each in side.tree.ids[side.differs].tolist()
-    }
+    marked = {clade for side in sides for clade in side.tree.clades(side.tree.ids[side.differs])}
     finding = f"The two summary trees have {counted(len(marked), 'clade')} marked for frequency"
     finding += "." if ages is None else f", and {len(older):,} for age."
     # To scale, the short edges on which sets usually disagree would be too small to see.
@@ -166,8 +164,7 @@ def _draw(sides: list[_Side], older: set[str], cladogram: bool, figure: Figure) 
         )
         drawings.append(like)
         axes.set_title(f"{side.name} ({counted(side.size, 'tree')})")
-        clades = [*side.tree.clades(side.tree.ids), side.tree.taxa]
-        nodes = np.vstack([like.inner, like.root])[[",".join(each) in older for each in clades]]
+        nodes = np.vstack([like.inner, like.root])[_among(side.tree, older)]
         axes.scatter(*nodes.T, s=22, marker="D", color="C2", zorder=4, clip_on=False)
     if not cladogram:
         _share_scale(left, right)
@@ -181,6 +178,13 @@ def _draw(sides: list[_Side], older: set[str], cladogram: bool, figure: Figure) 
     ]
     lines = [[(0, start), (1, end)] for start, end in zip(*rows, strict=True)]
     middle.add_collection(LineCollection(lines, colors="0.6", linewidths=0.6), autolim=False)
+
+
+def _among(tree: TreeSet, clades: set[str]) -> Bools:
+    """For each inner edge and then the root, whether its taxa are one of `clades`."""
+    if not clades:  # Spelling out all clades of a large ladder takes gigabytes.
+        return np.zeros(len(tree.ids) + 1, np.bool_)
+    return np.array([",".join(each) in clades for each in (*tree.clades(tree.ids), tree.taxa)])
 
 
 def _share_scale(left: Axes, right: Axes) -> None:

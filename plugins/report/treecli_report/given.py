@@ -20,6 +20,7 @@ from treecli.api import (
     first_trees,
     listing,
     order_of,
+    with_and,
 )
 
 _READING = ("encoding", "rooted", "outgroup")
@@ -32,8 +33,8 @@ _NAMED = {
     "bootstrap": r"boot|(?<![a-z])bs(?![a-z])",
     "runs": rf"{_RUN}|\.treelist|mcmc",
     "genes": r"genes|gene.?trees|loci|windows",
-    "posterior": r"beast|bayes|posterior",
 }
+_NAMED_POSTERIOR = r"beast|bayes|posterior"  # It may be a run, which only the trees can tell.
 _CALLED = {
     "runs": "an MCMC run",
     "posterior": "a posterior sample that is not in chain order",
@@ -152,7 +153,7 @@ def recognised(files: list[File], asked: str | None, sampling: str | None, group
         given = _one_to_a_file(singles, asked)
     else:
         kinds = [
-            Kind(asked, "as asked") if asked else _kind_of(file, sampling, bool(logs))
+            Kind(asked, "asked") if asked else _kind_of(file, sampling, bool(logs))
             for file in samples
         ]
         given = _of_samples(samples, kinds, bool(asked) or grouped)
@@ -184,13 +185,10 @@ def _kind_of(file: File, sampling: str | None, has_logs: bool) -> Kind:
     if trees.dimension > 1:
         return Kind("anatomical", "their edges are vectors")
     may_be_chain = sampling != "independent"
+    is_marked = may_be_chain and trees.sampling == "chain"
     signs = [
         (sampling == "chain", "runs", "asked"),
-        (
-            may_be_chain and trees.sampling == "chain",
-            "runs",
-            "the trees are marked with generations",
-        ),
+        (is_marked, "runs", "the trees are marked with generations"),
         (trees.weighted, "posterior", "the trees have weights"),
         (not trees.complete, "genes", "the trees differ in taxa"),
         (may_be_chain and has_logs, "runs", "a parameter log came with the trees"),
@@ -199,11 +197,11 @@ def _kind_of(file: File, sampling: str | None, has_logs: bool) -> Kind:
     signs += [
         (bool(re.search(pattern, name)), kind, "the name suggests")
         for kind, pattern in _NAMED.items()
-        if kind != "posterior" and (may_be_chain or kind != "runs")
+        if may_be_chain or kind != "runs"
     ]
     found = next((Kind(kind, reason) for holds, kind, reason in signs if holds), None)
     return found or _kind_by_statistics(
-        trees, may_be_chain, bool(re.search(_NAMED["posterior"], name))
+        trees, may_be_chain, bool(re.search(_NAMED_POSTERIOR, name))
     )
 
 
@@ -231,7 +229,7 @@ def _of_samples(files: list[File], kinds: list[Kind], pooled: bool) -> Given:
     kind, reason = kinds[0]
     alike = all(each.name == kind for each in kinds)
     called = (_CALLED_TOGETHER if files[1:] else _CALLED)[kind]
-    taken = f"Took {_names(files)} as {called}, as {reason.removeprefix('as ')}."
+    taken = f"Took {_names(files)} as {called}, as {reason}."
     if alike and kind == "runs":
         given = _of_runs(files, analyses, pooled)
         given.about = f"{taken} {given.about}".strip()
@@ -310,4 +308,4 @@ def _names(files: Sequence[File]) -> str:
     names = [PurePath(file.source.name).name for file in files]
     if len(set(names)) < len(names):
         names = [file.source.name for file in files]
-    return " and ".join(names) if len(names) == 2 else listing(names, 4)
+    return with_and(names) if len(names) == 2 else listing(names, 4)
