@@ -8,8 +8,8 @@ import numpy as np
 
 from treecli.data.building import Draft, Edges, assemble, draft_of
 from treecli.data.columns import EdgeColumn, gaps
-from treecli.data.heights import heights, is_dated, parents
-from treecli.data.layout import to_nodes
+from treecli.data.heights import heights, is_dated
+from treecli.data.layout import parents, to_nodes
 from treecli.data.store import Trees, TreeStore, piecewise, relabelled, with_edges
 from treecli.errors import InputError
 from treecli.kernels import bitsets
@@ -22,7 +22,7 @@ def on_taxa(trees: Trees, taxa: tuple[str, ...]) -> Trees:
     """The same trees over other sorted taxa, pruned of those that `taxa` lacks."""
     if set(taxa).issuperset(trees.taxa):
         return relabelled(trees, taxa)
-    return _reassembled(relabelled(trees, taxa))
+    return _reassembled(trees, taxa)
 
 
 def renamed(trees: Trees, mapping: Mapping[str, str]) -> Trees:
@@ -32,7 +32,7 @@ def renamed(trees: Trees, mapping: Mapping[str, str]) -> Trees:
         raise InputError(f"the new name of '{trees.taxa[names.index('')]}' is empty")
     taxa = tuple(sorted(set(names)))
     if len(taxa) == len(names):
-        return _reassembled(relabelled(trees, taxa, names))
+        return _reassembled(trees, taxa, names)
     # Two spellings may become one taxon, as long as no tree has both.
     for name in (name for name, count in Counter(names).items() if count > 1):
         spellings = np.flatnonzero(np.array(names, object) == name)
@@ -53,7 +53,9 @@ def masked(trees: Trees, keep: Bools) -> Trees:
         draft = _draft(some)
         draft.present = some.present & keep[rows]
         draft.pendant[~draft.present] = 0
-        draft.edges.clades[:] &= bitsets.pack(draft.present)[some.edge_trees]
+        clades, kept = draft.edges.clades, bitsets.pack(draft.present)
+        for piece in bitsets.pieces(clades):
+            clades[piece] &= kept.take(some.edge_trees[piece], axis=0)
         for column in draft.edge_columns.values():
             column.tips[~draft.present] = gaps(1, column.tips.dtype)
         return assemble(type(some), draft)
@@ -65,7 +67,7 @@ def unrooted(trees: Trees) -> Trees:
     """The trees without their roots, the two root edges added up."""
     if not trees.records["rooted"].any():
         return trees
-    return _reassembled(trees.with_records(rooted=False, clock=False))
+    return _reassembled(trees.with_records(rooted=False, clock=False), trees.taxa)
 
 
 def root_at(trees: Trees, outgroup: Sequence[str]) -> Trees:
@@ -88,11 +90,11 @@ def collapsed(trees: Trees, edges: Bools) -> Trees:
 
 
 def _draft(trees: TreeStore) -> Draft:
-    size, what = (
+    require_memory(
         8 * len(trees.ids) * trees.splits.shape[1],
-        f"editing {trees.place(0)}" if len(trees) else "",
+        f"editing a tree of {len(trees.taxa):,} taxa",
+        "prune the file to fewer taxa, or use a machine with more memory",
     )
-    require_memory(size, what, "prune the file to fewer taxa, or use a machine with more memory")
     edges = Edges(trees.edge_trees, trees.splits.take(trees.ids, axis=0), trees.lengths)
     notes = {
         name: EdgeColumn(inner, tips.copy(), root.copy(), merge)
@@ -102,8 +104,10 @@ def _draft(trees: TreeStore) -> Draft:
     return Draft(trees.taxa, *per_tree, edges, trees.columns, notes)
 
 
-def _reassembled(trees: Trees) -> Trees:
-    return piecewise(trees, lambda _, some: assemble(type(some), _draft(some)))
+def _reassembled(trees: Trees, taxa: tuple[str, ...], names: Sequence[str] = ()) -> Trees:
+    """The trees, `relabelled`, in standard form."""
+    kind = type(trees)
+    return piecewise(trees, lambda _, some: assemble(kind, _draft(relabelled(some, taxa, names))))
 
 
 def _with_labels(trees: Trees, names: Sequence[str]) -> Trees:
@@ -116,10 +120,14 @@ def _rooted_at(trees: Trees, outgroup: Sequence[str]) -> Trees:
     sides = [bitsets.pack(trees.present & members) for members in (in_outgroup, ~in_outgroup)]
     draft = _draft(trees.with_records(rooted=True, root_asked=True))
     owner, clades, lengths = draft.edges
-    out, rest = (side[owner] for side in sides)
-    is_root = (clades == out).all(axis=1) | (clades == rest).all(axis=1)
-    holds_root = (clades & out).any(axis=1) & (clades & rest).any(axis=1)
-    clades[holds_root] ^= (out | rest)[holds_root]
+    out = np.empty(len(clades), np.int64)  # Each clade's taxa in the outgroup, and its others.
+    for piece in bitsets.pieces(clades):
+        out[piece] = bitsets.member_counts(clades[piece] & sides[0].take(owner[piece], axis=0))
+    rest = bitsets.member_counts(clades) - out
+    all_out, all_rest = (bitsets.member_counts(side)[owner] for side in sides)
+    is_root = ((out == all_out) & (rest == 0)) | ((out == 0) & (rest == all_rest))
+    bitsets.complement(clades, np.flatnonzero((out > 0) & (rest > 0)), sides[0] | sides[1], owner)
+    clades[is_root] = 0  # That edge is dropped, and its two halves are added below.
 
     whole = np.zeros((len(trees), trees.dimension))
     root_edges = np.full(len(trees), -1)  # Stays -1 where the root falls on a pendant edge.
@@ -138,18 +146,19 @@ def _rooted_at(trees: Trees, outgroup: Sequence[str]) -> Trees:
         )
     each = np.arange(len(trees))
     draft.edges = Edges(
-        np.concatenate([owner[~is_root], each, each]),
-        np.concatenate([clades[~is_root], *sides]),
-        np.concatenate([lengths[~is_root], whole / 2, whole / 2]),
+        np.concatenate([owner, each, each]),
+        np.concatenate([clades, *sides]),
+        np.concatenate([lengths, whole / 2, whole / 2]),
     )
+    del clades
     draft.edge_columns = {
-        name: _halved(column, column.rule(name), ~is_root, root_edges, root_tips)
+        name: _halved(column, column.rule(name), root_edges, root_tips)
         for name, column in draft.edge_columns.items()
     }
     return assemble(type(trees), draft)
 
 
-def _halved(column: EdgeColumn, rule: str, others: Bools, edges: Ints, tips: Ints) -> EdgeColumn:
+def _halved(column: EdgeColumn, rule: str, edges: Ints, tips: Ints) -> EdgeColumn:
     """Give both halves of each tree's root edge its value. The new root has none."""
     dtype = column.inner.dtype
     half = np.append(column.inner, gaps(1, dtype))[edges]
@@ -158,5 +167,5 @@ def _halved(column: EdgeColumn, rule: str, others: Bools, edges: Ints, tips: Int
         half[pendant] = column.tips[pendant, tips[pendant]]
         column.tips[pendant, tips[pendant]] = np.nan  # It gets its half back as the edges join.
         half /= 2 if rule == "sum" else 1
-    inner = np.concatenate([column.inner[others], half, half])
+    inner = np.concatenate([column.inner, half, half])
     return column._replace(inner=inner, root=gaps(len(half), dtype))

@@ -1,27 +1,17 @@
-"""Parents and heights of nodes, and whether the heights are ages."""
+"""Heights of nodes, and whether they are ages."""
 
 import numpy as np
 
 from treecli.data.columns import Heights
+from treecli.data.layout import parents
 from treecli.data.store import TreeArrays, TreeStore, taken
-from treecli.kernels import bitsets
-from treecli.kernels.arrays import Bools, Ints, Words
-from treecli.kernels.bits import NO_BITS, bit, lowest_bit, without_lowest
+from treecli.kernels.arrays import Bools, Ints
 from treecli.kernels.jit import kernel
 
 # Shares of the root's height. ms rounds lengths to three decimals, and RevBayes to six.
 _ROUNDED_TIP, _ROUNDED_ANCESTOR = 5e-3, 1e-4
 _TREES_TO_JUDGE = 200
 _SHARE_THAT_MUST_AGREE = 0.98  # Rounding swamps the shortest trees of a file.
-
-
-def parents(trees: TreeStore) -> tuple[Ints, Ints]:
-    """The inner edge above each inner edge and each tip; -1 below the root, and for absent taxa."""
-    inner, tips = np.full(len(trees.ids), -1, np.int32), np.full(trees.present.shape, -1, np.int32)
-    _adopt(
-        trees.arrays, bitsets.pack(trees.present), np.empty(len(trees.taxa), np.int32), inner, tips
-    )
-    return inner, tips
 
 
 def heights(trees: TreeStore) -> Heights:
@@ -67,31 +57,6 @@ def sampled_ancestors(trees: TreeStore) -> Bools:
     _, tips, root = heights(taken(trees, rows))
     found[rows] &= tips > _ROUNDED_ANCESTOR * root[:, None]
     return found
-
-
-@kernel
-def _adopt(trees: TreeArrays, firsts: Words, tops: Ints, inner: Ints, tips: Ints) -> None:
-    """Each clade, small ones first, adopts the finished subtrees within it.
-
-    A subtree is known by its first taxon: a bit of `firsts`, and in `tops` its top edge or -1.
-    """
-    for tree in range(len(tips)):
-        for taxon in range(len(tops)):
-            tops[taxon] = -1
-        for edge in range(trees.offsets[tree], trees.offsets[tree + 1]):
-            first = len(tops)
-            for word in range(firsts.shape[1]):
-                members = firsts[tree, word] & trees.splits[trees.ids[edge], word]
-                firsts[tree, word] ^= members
-                while members != NO_BITS:
-                    taxon = 64 * word + lowest_bit(members)
-                    members, first = without_lowest(members), min(first, taxon)
-                    if tops[taxon] < 0:
-                        tips[tree, taxon] = edge
-                    else:
-                        inner[tops[taxon]] = edge
-            tops[first] = edge
-            firsts[tree, first >> 6] |= bit(first)
 
 
 @kernel

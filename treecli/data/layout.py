@@ -1,4 +1,4 @@
-"""From splits back to nodes, without recursion."""
+"""From splits back to parents and nodes, without recursion."""
 
 from typing import NamedTuple
 
@@ -8,33 +8,45 @@ from treecli.data.nodes import Nodes
 from treecli.data.store import TreeArrays, TreeStore
 from treecli.errors import InputError
 from treecli.kernels import bitsets
-from treecli.kernels.arrays import Ints, Words, offsets_of
+from treecli.kernels.arrays import Bools, Ints, Words, offsets_of
 from treecli.kernels.bits import NO_BITS, bit, lowest_bit, without_lowest
-from treecli.kernels.jit import inline, kernel
+from treecli.kernels.jit import kernel
 
 
-class _Forest(NamedTuple):
-    """Finished subtrees, each known by its first taxon and held as a postorder linked list.
+class _Scratch(NamedTuple):
+    """For each node of one tree: taxon t is node t, inner edge k is `taxa + k`, the root is last.
 
-    Node t is taxon t; node `taxa + k` is the tree's inner edge k; the root comes last.
+    Attributes:
+        parents: Its parent.
+        children: Its number of children.
+        sizes: The number of nodes in its subtree.
+        free: Where in the postorder its next child's subtree starts; -1 before its first child.
     """
 
-    firsts: Words
-    last: Ints
-    following: Ints
+    parents: Ints
     children: Ints
+    sizes: Ints
+    free: Ints
+
+
+def parents(trees: TreeStore) -> tuple[Ints, Ints]:
+    """The inner edge above each inner edge and each tip; -1 below the root, and for absent taxa."""
+    inner, tips = np.full(len(trees.ids), -1, np.int32), np.full(trees.present.shape, -1, np.int32)
+    tops = np.empty(len(trees.taxa), np.int32)
+    _adopt(trees.arrays, bitsets.pack(trees.present), tops, inner, tips)
+    return inner, tips
 
 
 def to_nodes(trees: TreeStore) -> tuple[Nodes, Ints]:
     """The trees in postorder, children sorted by first taxon, and each node's inner edge or -1."""
-    taxa, tips = len(trees.taxa), trees.present.sum(axis=1)
+    tips = trees.present.sum(axis=1)
     if not tips.all():
         raise InputError(f"{trees.place(int(tips.argmin()))} has no taxa left")
     offsets = offsets_of(tips + np.diff(trees.offsets) + 1)
     codes, origins = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.int64)
-    firsts = np.empty(bitsets.word_count(taxa), np.uint64)
-    forest = _Forest(firsts, *np.empty((3, 2 * taxa + 1), np.int32))
-    _lay_out(trees.arrays, bitsets.pack(trees.present), forest, codes, origins)
+    origins[offsets[1:] - 1] = len(trees.ids) + trees.present.size + np.arange(len(trees))
+    work = _Scratch(*np.empty((4, 2 * len(trees.taxa) + 1), np.int64))
+    _lay_out(trees.offsets, trees.present, *parents(trees), work, codes, origins)
     pendant, roots = trees.pendant.reshape(-1, trees.dimension), (len(trees), trees.dimension)
     lengths = np.concatenate([trees.lengths, pendant, np.full(roots, np.nan)]).take(origins, axis=0)
     notes = {name: column.flat()[origins] for name, column in trees.edge_columns.items()}
@@ -43,53 +55,69 @@ def to_nodes(trees: TreeStore) -> tuple[Nodes, Ints]:
 
 
 @kernel
+def _adopt(trees: TreeArrays, firsts: Words, tops: Ints, inner: Ints, tips: Ints) -> None:
+    """Each clade, small ones first, adopts the finished subtrees within it.
+
+    A subtree is known by its first taxon: a bit of `firsts`, and in `tops` its top edge or -1.
+    """
+    for tree in range(len(tips)):
+        for taxon in range(len(tops)):
+            tops[taxon] = -1
+        for edge in range(trees.offsets[tree], trees.offsets[tree + 1]):
+            first = -1
+            for word in range(firsts.shape[1]):
+                members = firsts[tree, word] & trees.splits[trees.ids[edge], word]
+                firsts[tree, word] ^= members
+                while members != NO_BITS:
+                    taxon = 64 * word + lowest_bit(members)
+                    members, first = without_lowest(members), taxon if first < 0 else first
+                    if tops[taxon] < 0:
+                        tips[tree, taxon] = edge
+                    else:
+                        inner[tops[taxon]] = edge
+            tops[first] = edge
+            firsts[tree, first >> 6] |= bit(first)
+
+
+@kernel
 def _lay_out(
-    trees: TreeArrays, present: Words, forest: _Forest, codes: Ints, origins: Ints
+    offsets: Ints,
+    present: Bools,
+    inner: Ints,
+    tips: Ints,
+    work: _Scratch,
+    codes: Ints,
+    origins: Ints,
 ) -> None:
-    """A node's origin is its place among all inner edges, then all tips, then the roots."""
-    taxa = trees.pendant.shape[1]
-    written = 0
+    """Each taxon in turn places the subtrees of which it is the first: they all start with it.
+
+    A node's origin is its place among all inner edges, then all tips, then the roots.
+    """
+    taxa, written = present.shape[1], 0
     for tree in range(len(present)):
-        start, stop = trees.offsets[tree], trees.offsets[tree + 1]
-        for word in range(present.shape[1]):
-            forest.firsts[word] = present[tree, word]
+        first_edge, first_tip = offsets[tree], len(inner) + tree * taxa
+        root = taxa + offsets[tree + 1] - first_edge
+        for node in range(root + 1):
+            work.children[node], work.sizes[node], work.free[node] = 0, 1, -1
+        for node in range(root):
+            if node >= taxa or present[tree, node]:
+                above = tips[tree, node] if node < taxa else inner[first_edge + node - taxa]
+                work.parents[node] = parent = root if above < 0 else taxa + above - first_edge
+                work.children[parent] += 1
+                work.sizes[parent] += work.sizes[node]
+        work.free[root] = written
         for taxon in range(taxa):
-            forest.last[taxon] = taxon
-        for edge in range(start, stop):
-            _join(forest, trees.splits[trees.ids[edge]], taxa + edge - start)
-        root = taxa + stop - start
-        node = _join(forest, present[tree], root)
-        forest.following[root] = -1
-        while node >= 0:
-            codes[written] = node if node < taxa else -forest.children[node]
-            if node < taxa:
-                origins[written] = len(trees.ids) + tree * taxa + node
-            elif node < root:
-                origins[written] = start + node - taxa
-            else:
-                origins[written] = len(trees.ids) + len(present) * taxa + tree
-            written += 1
-            node = forest.following[node]
-
-
-@inline
-def _join(forest: _Forest, clade: Words, parent: int) -> int:
-    """Hang the subtrees within `clade` below `parent`, and return their first taxon."""
-    first, count = -1, 0
-    for word in range(len(clade)):
-        members = forest.firsts[word] & clade[word]
-        forest.firsts[word] ^= members
-        while members != NO_BITS:
-            child = 64 * word + lowest_bit(members)
-            members = without_lowest(members)
-            if count == 0:
-                first = child
-            else:
-                forest.following[forest.last[first]] = child
-                forest.last[first] = forest.last[child]
-            count += 1
-    forest.following[forest.last[first]] = parent
-    forest.last[first] = parent
-    forest.children[parent] = count
-    forest.firsts[first >> 6] |= bit(first)
-    return first
+            if not present[tree, taxon]:
+                continue
+            top = work.parents[taxon]
+            while work.free[top] < 0:
+                top = work.parents[top]
+            start, node = work.free[top], work.parents[taxon]
+            codes[start], origins[start], work.free[node] = taxon, first_tip + taxon, start + 1
+            while node != top:
+                place = start + work.sizes[node] - 1
+                codes[place], origins[place] = -work.children[node], first_edge + node - taxa
+                node = work.parents[node]
+                work.free[node] = place + 1
+        written += work.sizes[root]
+        codes[written - 1] = -work.children[root]

@@ -17,10 +17,14 @@ from treecli.data.records import Records, place
 from treecli.errors import InputError
 from treecli.kernels import bitsets
 from treecli.kernels.arrays import Bools, Floats, Ints, Words, frozen, offsets_of, owners
+from treecli.system.memory import require_memory
+from treecli.system.spans import spans
 from treecli.wording import counted
 
 _BYTES_AT_ONCE = 1 << 23  # Keeps temporaries small.
 _BYTES_IN_SMALL_ARRAYS = 1 << 28
+_SPARE_FOR_JOINING = 1.3  # Joining copies the parts, and needs a hash table besides.
+_MOST_NEW_TO_BORROW = 0.75  # Unrelated trees gain nothing from a copy of their new splits.
 _DTYPES = {
     "splits": np.uint64,
     "offsets": np.int64,
@@ -147,43 +151,74 @@ def with_edges(trees: Trees, edges: Ints, offsets: Ints, rows: Ints | slice) -> 
 
 def pieces(trees: Trees) -> Iterator[tuple[slice, Trees]]:
     """Runs of trees so short that a bitset for each of their edges takes little memory."""
-    step = max(1, _BYTES_AT_ONCE // (8 * max(1, len(trees.taxa)) * (trees.splits.shape[1] + 4)))
-    for start in range(0, max(1, len(trees)), step):
-        rows = np.arange(start, min(start + step, len(trees)))
-        yield slice(start, start + step), trees if len(trees) <= step else taken(trees, rows)
+    bytes_a_tree = 8 * max(1, len(trees.taxa)) * (trees.splits.shape[1] + 4)
+    runs = spans(len(trees), _BYTES_AT_ONCE / bytes_a_tree) or [slice(0, 0)]
+    for rows in runs:
+        yield rows, taken(trees, np.arange(rows.start, rows.stop)) if runs[1:] else trees
 
 
 def piecewise(trees: Trees, edit: Callable[[slice, Trees], Trees]) -> Trees:
     """`edit(rows, trees[rows])` for each of the `pieces`, joined."""
-    pile: Pile[Trees] = Pile()
+    pile: Pile[Trees] = Pile(f"editing {counted(len(trees), 'tree')}")
     for rows, some in pieces(trees):
         pile.add(edit(rows, some))
-    return joined(pile.parts)
+        del some
+    return pile.joined()
 
 
 class Pile(Generic[Trees]):
-    """Sets that wait to be `joined`. Some are joined early, to keep the peak of memory low."""
+    """Sets that wait to be joined. Some are joined early, to keep the peak of memory low.
 
-    def __init__(self) -> None:
+    Large trees tend to share most of their splits, which are wide. So a later part drops those
+    that the first has too, and refers to row r of the first by the id `~r`.
+    `job` names what is refused if there would be no room to join the parts.
+    """
+
+    def __init__(self, job: str) -> None:
         self.parts: list[Trees] = []
-        self.bytes = 0
-        self._settled = self._settled_bytes = 0
+        self._job = job
+        self._bytes = self._settled = self._settled_bytes = 0
+        self._first_splits: bitsets.SplitIndex | None = None
+        self._borrows = False
 
     def add(self, part: Trees) -> None:
         """Put `part` last."""
+        is_wide = bool(self.parts) and self.parts[0].splits.nbytes > _BYTES_AT_ONCE
+        if is_wide and part.taxa == self.parts[0].taxa:
+            part = self._borrowing(part)
         self.parts.append(part)
-        self.bytes += _bytes_held(part)
-        fresh = self.bytes - self._settled_bytes
-        if part.splits.nbytes > _BYTES_AT_ONCE and fresh > self._settled_bytes:
-            self._join_from(0)  # Large trees tend to share most of their splits.
-        elif fresh > _BYTES_IN_SMALL_ARRAYS:  # Only large arrays go back to the system when freed.
-            self._join_from(self._settled)
+        self._bytes += _bytes_held(part)
+        del part
+        if len(self.parts) == 1:
+            self._settled, self._settled_bytes = 1, self._bytes
+            return
+        require_memory(_SPARE_FOR_JOINING * self._bytes, self._job, "read fewer with --thin")
+        fresh = self._bytes - self._settled_bytes
+        if self._borrows and fresh > self._settled_bytes:
+            self._join_from(0)
+        elif not is_wide and fresh > _BYTES_IN_SMALL_ARRAYS:
+            self._join_from(self._settled)  # Only large arrays go back to the system when freed.
+
+    def joined(self) -> Trees:
+        """All parts as one set."""
+        self._join_from(0)
+        return self.parts.pop()
+
+    def _borrowing(self, part: Trees) -> Trees:
+        self._first_splits = self._first_splits or bitsets.SplitIndex(self.parts[0].splits)
+        rows = self._first_splits.find(part.splits)
+        if np.count_nonzero(is_new := rows < 0) >= _MOST_NEW_TO_BORROW * len(rows):
+            return part
+        self._borrows = True
+        ids = np.where(is_new, np.cumsum(is_new) - 1, ~rows)[part.ids]
+        return replace(part, splits=part.splits[is_new], ids=ids)
 
     def _join_from(self, start: int) -> None:
+        self._first_splits, self._borrows = None, False
         tail, self.parts[start:] = self.parts[start:], []
         self.parts.append(joined(tail))
         self._settled = len(self.parts)
-        self.bytes = self._settled_bytes = sum(map(_bytes_held, self.parts))
+        self._bytes = self._settled_bytes = sum(map(_bytes_held, self.parts))
 
 
 def _bytes_held(trees: TreeStore) -> int:
@@ -214,7 +249,9 @@ def joined(sets: list[Trees]) -> Trees:
         trees = relabelled(sets.pop(), taxa)
         own_rows, own_edges = slice(*rows[index : index + 2]), slice(*edges[index : index + 2])
         splits[table[index] : table[index + 1]] = trees.splits
-        ids[own_edges], lengths[own_edges] = trees.ids + int(table[index]), trees.lengths
+        # A negative id is a row of the first set: see `Pile`.
+        ids[own_edges] = np.where(trees.ids < 0, ~trees.ids, trees.ids + int(table[index]))
+        lengths[own_edges] = trees.lengths
         pendant[own_rows], present[own_rows] = trees.pendant, trees.present
         for name, column in notes.items():
             _fill(column, own_edges, own_rows, trees.edge_columns.get(name))
@@ -241,10 +278,9 @@ def relabelled(trees: Trees, taxa: tuple[str, ...], names: Sequence[str] = ()) -
         values[:, origins < 0] = gap
         return values
 
-    splits = np.empty((len(trees.splits), bitsets.word_count(len(taxa))), np.uint64)
-    for piece in bitsets.pieces(splits if len(taxa) > len(trees.taxa) else trees.splits):
-        members = bitsets.unpack(trees.splits[piece], len(trees.taxa))
-        splits[piece] = bitsets.pack(moved(members, False))
+    targets = np.full(len(trees.taxa), -1)
+    targets[origins[origins >= 0]] = np.flatnonzero(origins >= 0)
+    splits = bitsets.renumbered(trees.splits, targets, len(taxa))
     notes = {
         name: column._replace(tips=moved(column.tips, gaps(1, column.tips.dtype)))
         for name, column in trees.edge_columns.items()

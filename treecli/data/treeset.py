@@ -22,7 +22,7 @@ from treecli.data.columns import (
     support_among,
     tree_column,
 )
-from treecli.data.layout import to_nodes
+from treecli.data.layout import parents, to_nodes
 from treecli.data.newick import newick_lines, nexus_lines
 from treecli.data.nodes import Nodes
 from treecli.data.records import Records, labels_of, make_records
@@ -32,6 +32,7 @@ from treecli.errors import InputError, unknown
 from treecli.kernels import bitsets
 from treecli.kernels.arrays import Bools, Floats, Ints, Words, frozen, offsets_of, owners
 from treecli.system.source import title_of
+from treecli.system.spans import spans
 from treecli.wording import counted
 
 Derived = TypeVar("Derived")
@@ -204,9 +205,8 @@ class TreeSet(TreeStore):
     def sum_over_edges(self, measure: Callable[[Floats], Floats]) -> Floats:
         """Per tree, the sum of `measure(attributes)` over the edges that have attributes."""
         totals = np.empty(len(self))
-        for start in range(0, len(self), _TREES_AT_ONCE):
-            some = slice(start, start + _TREES_AT_ONCE)
-            offsets = self.offsets[start : some.stop + 1]
+        for some in spans(len(self), _TREES_AT_ONCE):
+            offsets = self.offsets[some.start : some.stop + 1]
             inner = np.nan_to_num(measure(self.lengths[offsets[0] : offsets[-1]]))
             totals[some] = np.nansum(measure(self.pendant[some]), axis=1)
             totals[some] += np.bincount(owners(offsets), inner, len(offsets) - 1)
@@ -264,7 +264,7 @@ class TreeSet(TreeStore):
 
     def parents(self) -> tuple[Ints, Ints]:
         """For inner edges and for (trees, taxa) tips, the inner edge above; -1 below the root."""
-        return heights.parents(self)
+        return parents(self)
 
     def root_degrees(self) -> Ints:
         """The number of children of each root."""

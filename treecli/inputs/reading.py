@@ -13,7 +13,7 @@ from treecli.contracts.components import Executor, Reader
 from treecli.contracts.steps import Carries
 from treecli.data.nodes import Nodes, TreeBatch
 from treecli.data.records import Records, name_after_file, place
-from treecli.data.store import Pile, joined
+from treecli.data.store import Pile
 from treecli.data.treeset import TreeSet
 from treecli.errors import InputError
 from treecli.inputs.annotations import are_ancestors, named_single_children, with_supports
@@ -28,7 +28,7 @@ from treecli.system.progress import track
 from treecli.system.source import Source
 from treecli.wording import counted, listing
 
-_SPARE_FOR_JOINING = 1.3  # Joining the batches copies them, and needs a hash table besides.
+_MOST_BYTES_A_THREAD = 1 << 27  # The splits of one tree of 33,000 taxa.
 _BATCHES_HELD = 16  # A file of so few is scanned once.
 _CONTROL = re.compile("[\0-\x08\n-\x1f\x7f\ufffe\uffff]")  # Neither XML nor a line can hold these.
 
@@ -125,13 +125,13 @@ class _Reading:
             batches = held if len(self.samples) == len(held) else self.batches()
         else:
             selection = Selection(burnin, self.options.thin)
-            parts = self._parts(batches, selection, None, threads)
+            pile = self._piled(batches, selection, None, threads)
             batches = self.batches()
         chains, generations = np.concatenate(self.samples, axis=1)
         stale = superseded(chains, generations)
         if burnin.share or stale.any():
             selection = Selection(burnin, self.options.thin, chains[~stale])
-            parts = self._parts(batches, selection, stale, threads)
+            pile = self._piled(batches, selection, stale, threads)
         if stale.any():
             again = generations[stale]
             context.warn(
@@ -144,24 +144,24 @@ class _Reading:
                 "only in dated trees are those sampled ancestors, so they are left out"
             )
         selection.report(self.name, is_chain, context)
-        return joined(parts)
+        return pile.joined()
 
-    def _parts(
+    def _piled(
         self,
         batches: Iterable[TreeBatch],
         selection: Selection,
         stale: Bools | None,
         threads: Executor,
-    ) -> list[TreeSet]:
+    ) -> Pile[TreeSet]:
         jobs = self._chosen(batches, selection, stale)
-        pile: Pile[TreeSet] = Pile()
-        for job in islice(jobs, 1):  # A small file needs no threads.
+        pile: Pile[TreeSet] = Pile(f"reading {self.name}")
+        for job in jobs:  # A small file needs no threads, and huge trees leave no room for them.
             pile.add(self._built(job))
+            if pile.parts[0].splits.nbytes < _MOST_BYTES_A_THREAD:
+                break
         for part in track(threads.map(_Reading._built, self, jobs), f"reading {self.name}"):
             pile.add(part)
-            size = _SPARE_FOR_JOINING * pile.bytes
-            require_memory(size, f"reading {self.name}", "read fewer with --thin")
-        return pile.parts
+        return pile
 
     def _chosen(
         self, batches: Iterable[TreeBatch], selection: Selection, stale: Bools | None

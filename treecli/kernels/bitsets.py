@@ -3,13 +3,13 @@
 import numpy as np
 
 from treecli.kernels.arrays import Bools, Ints, Words, frozen
-from treecli.kernels.bits import NO_BITS, lowest_bit, popcount
+from treecli.kernels.bits import NO_BITS, bit, lowest_bit, popcount, without_lowest
 from treecli.kernels.jit import inline, kernel
 from treecli.kernels.sorting import stable_order
 from treecli.system.spans import spans
 
 _WORDS_AT_ONCE = 1 << 17  # Keeps temporaries small.
-_COLUMNS_AT_ONCE = 32
+_MOST_NARROW_WORDS = 32
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 _HALF_WORD = np.uint64(32)
 
@@ -59,14 +59,17 @@ def distinct(bitsets: Words) -> tuple[Words, Ints]:
     rank[kept] = np.arange(len(kept), dtype=np.int32)
     rows = rank[firsts]
     del rank, firsts
-    if bitsets.shape[1] <= _COLUMNS_AT_ONCE:
+    if not _is_wide(bitsets):
         return bitsets.take(kept, axis=0), rows
+    # A second table of wide rows might not fit.
+    _gather_in_place(bitsets, kept, np.tile(np.arange(len(bitsets), dtype=np.int32), (2, 1)))
     table = bitsets[: len(kept)]
-    for start in range(0, bitsets.shape[1], _COLUMNS_AT_ONCE):  # Never a second whole table.
-        columns = slice(start, start + _COLUMNS_AT_ONCE)
-        table[:, columns] = bitsets[kept, columns]
     whole = bitsets if bitsets.base is None else bitsets.base
     return table if 4 * table.nbytes > 3 * whole.nbytes else table.copy(), rows
+
+
+def _is_wide(bitsets: Words) -> bool:
+    return bool(bitsets.shape[1] > _MOST_NARROW_WORDS)
 
 
 def _in_order(bitsets: Words, rows: Ints) -> Ints:
@@ -91,6 +94,13 @@ def complement(bitsets: Words, rows: Ints, wholes: Words, owners: Ints) -> None:
         bitsets[rows[piece]] ^= wholes[owners[rows[piece]]]
 
 
+def renumbered(bitsets: Words, targets: Ints, count: int) -> Words:
+    """Bitsets over `count` members, in which member i has become `targets[i]`, or left if -1."""
+    out = np.zeros((len(bitsets), word_count(count)), np.uint64)
+    _move_members(frozen(bitsets), frozen(targets, np.int64), out)
+    return out
+
+
 def pieces(table: np.ndarray, count: int | None = None) -> list[slice]:
     """Slices over `count` rows like those of `table`, by default all, each of about a megabyte."""
     return spans(len(table) if count is None else count, _WORDS_AT_ONCE // table.shape[1])
@@ -101,7 +111,8 @@ class SplitIndex:
 
     def __init__(self, bitsets: Words) -> None:
         self._rows = frozen(bitsets)
-        self._table = np.full(2 << len(bitsets).bit_length(), -1, np.int32)
+        slots_a_row = 32 if _is_wide(bitsets) else 2  # A collision compares two whole rows.
+        self._table = np.full(slots_a_row << len(bitsets).bit_length(), -1, np.int32)
         self.firsts = self._probe(bitsets, insert=True)
 
     def find(self, bitsets: Words) -> Ints:
@@ -133,6 +144,30 @@ def _find_first_members(bitsets: Words, firsts: Ints) -> None:
 
 
 @kernel
+def _gather_in_place(bitsets: Words, rows: Ints, tracks: Ints) -> None:
+    """Swap the distinct `rows` to the top. `tracks` has each row's place, and each place's row."""
+    places, occupants = tracks[0], tracks[1]
+    for place in range(len(rows)):
+        other, displaced = places[rows[place]], occupants[place]
+        places[displaced], occupants[other] = other, displaced
+        upper, lower = bitsets[place], bitsets[other]
+        for word in range(len(upper)):
+            upper[word], lower[word] = lower[word], upper[word]
+
+
+@kernel
+def _move_members(bitsets: Words, targets: Ints, out: Words) -> None:
+    for row in range(len(bitsets)):
+        for word in range(bitsets.shape[1]):
+            members = bitsets[row, word]
+            while members != NO_BITS:
+                target = targets[np.uint64(64 * word + lowest_bit(members))]
+                members = without_lowest(members)
+                if target >= 0:
+                    out[row, np.uint64(target >> 6)] |= bit(target)
+
+
+@kernel
 def _locate(rows: Words, table: Ints, queries: Words, insert: bool, found: Ints) -> None:
     mask = len(table) - 1
     for query in range(len(queries)):  # Hashing apart lets the probes' cache misses overlap.
@@ -147,12 +182,14 @@ def _locate(rows: Words, table: Ints, queries: Words, insert: bool, found: Ints)
 
 
 @inline
-def _hash(bitset: Words) -> int:
-    mixed = NO_BITS
+def _hash(bitset: Words) -> np.int64:
+    """A sum of mixed words, so that no multiplication waits for another."""
+    total, salt = NO_BITS, NO_BITS
     for word in bitset:
-        mixed = (mixed ^ word) * _GOLDEN_RATIO
-        mixed ^= mixed >> _HALF_WORD
-    return int(np.int64((mixed * _GOLDEN_RATIO) >> _HALF_WORD))
+        salt += _GOLDEN_RATIO
+        mixed = (word ^ salt) * _GOLDEN_RATIO
+        total += (mixed ^ (mixed >> _HALF_WORD)) * _GOLDEN_RATIO
+    return np.int64(total >> _HALF_WORD)
 
 
 @inline
