@@ -4,7 +4,7 @@ import inspect
 
 import click
 
-from treecli.cli.commands import compile_command, plugins, run_command
+from treecli.cli.commands import compile_kernels, plugins, run_command
 from treecli.cli.options import as_option
 from treecli.contracts.parameters import REQUIRED, description, parameters_of
 from treecli.engine.binding import RunOptions, with_component_options
@@ -74,7 +74,7 @@ def sections():
             yield parameter_table(parameters_of(each))
     yield "## Other commands"
     for command in sorted(
-        [run_command(), compile_command(), plugins, *registry().all("command")],
+        [run_command(), compile_kernels, plugins, *registry().all("command")],
         key=lambda c: c.name,
     ):
         yield from command_sections(command)

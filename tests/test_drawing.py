@@ -51,6 +51,11 @@ def test_trees_are_ladderised_and_a_cladogram_lines_up_the_tips():
     assert drawing.tips.tolist() == [[3, 3], [3, 2], [3, 0], [3, 1]]
 
 
+def test_a_support_rounded_past_one_is_no_percentage():
+    axes, _ = drawn(treecli.read("(A,B,((C,D)1.0000000000000002,E)0.6);"), "support")
+    assert sorted(text.get_text() for text in axes.texts) == ["100", "60"]
+
+
 def test_a_facing_tree_follows_the_root_and_order_of_the_first():
     tree = random_trees(1, 25, 2)
     _, first = drawn(tree)

@@ -255,3 +255,8 @@ def test_groups_that_do_not_match_are_refused():
     with pytest.raises(InputError, match="names p, q, and the input has 0, 1"):
         read("p,x\nq,x\n", "labels").of(trees)
     assert read("0,x\n1,x\n9,y\n", "labels").of(trees).tolist() == ["x", "x", "-1", "-1"]
+
+
+def test_chosen_rows_keep_their_own_columns():
+    points = Points(np.eye(3), list("abc"), list("xyz"), about={"site": np.array([7, 8, 9])})
+    assert points[[2, 0]].to_pandas()["site"].to_dict() == {"c": 9, "a": 7}

@@ -51,6 +51,7 @@ if TYPE_CHECKING:
     from treecli.kernels.bitsets import first_members, member_counts, pack, unpack
     from treecli.kernels.jit import inline, kernel, vectorised
     from treecli.kernels.sorting import stable_order
+    from treecli.kernels.summaries import mean_filled, share_between
     from treecli.outputs.drawing import Drawing, draw_tree, tree_height
     from treecli.outputs.formats import as_text
     from treecli.sampling.autocorrelation import integrated_time
@@ -67,6 +68,7 @@ _LAZY = {
     "kernels.bitsets": "first_members member_counts pack unpack",
     "kernels.jit": "inline kernel vectorised",
     "kernels.sorting": "stable_order",
+    "kernels.summaries": "mean_filled share_between",
     "data.clade_names": "clade_names",
     "sampling.shares": "share_p_values",
     "data.columns": "EdgeColumn Heights",
@@ -157,6 +159,7 @@ __all__ = [
     "lowest_bit",
     "make_records",
     "matched_pairs",
+    "mean_filled",
     "member_counts",
     "offsets_of",
     "order_of",
@@ -170,6 +173,7 @@ __all__ = [
     "popcount",
     "refuse_overwriting",
     "require_memory",
+    "share_between",
     "share_p_values",
     "shared_options",
     "shared_values",

@@ -1,5 +1,6 @@
 """What `treecli info` says about a set of trees."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -44,12 +45,14 @@ def describe(trees: TreeSet) -> Result:
 
 def _supports(trees: TreeSet) -> dict[str, Any] | None:
     """How many inner edges have a support, on what scale, and in how many fields."""
+    if not trees.edge_columns:
+        return None
     fields = [
         column.inner
         for name, column in trees.edge_columns.items()
         if SUPPORT_FIELD.fullmatch(name) and column.inner.dtype != object
     ]
-    highest = np.fmax.reduce([trees.support, *fields])
+    highest = functools.reduce(np.fmax, fields, trees.support)
     if not (edges := int(known(highest).sum())):
         return None
     return {"edges": edges, "scale": support_scale(highest), "fields": max(1, len(fields))}
@@ -60,19 +63,14 @@ def _supports_in_words(found: dict[str, Any]) -> str:
     return f"supports from 0 to {found['scale']}{fields}"
 
 
-def _negative(lengths: np.ndarray) -> np.ndarray:
-    return lengths < 0
-
-
 def _facts(trees: TreeSet) -> dict[str, Any]:
     tips = trees.present.sum(axis=1)
     taxa = [trees.taxa[taxon] for taxon in np.flatnonzero(trees.present.any(axis=0))]
     sizes = trees.lengths[:, 0], trees.pendant[..., 0]
-    missing, negative = (
-        sum(int(test(each).sum()) for each in sizes) for test in (np.isnan, _negative)
-    )
+    missing = sum(int(np.isnan(each).sum()) for each in sizes)
+    negative = sum(int((each < 0).sum()) for each in sizes)
     first = trees[0]
-    first_has_lengths = not np.isnan([*first.lengths, *first.pendant[first.present]]).all()
+    first_has_lengths = not np.isnan(np.vstack([first.lengths, first.pendant[first.present]])).all()
     totals, two_way = trees.total_lengths(), first.root_degrees()[0] == 2
     return {
         "trees": len(trees),

@@ -8,28 +8,27 @@ import numpy as np
 from treecli.data.plots import Plot
 from treecli.data.results import Result
 from treecli.data.treeset import TreeSet
-from treecli.data.values import Table
+from treecli.data.values import FEWEST_SHARED, Table
 from treecli.kernels import bitsets
 from treecli.kernels.arrays import Bools, Ints
-from treecli.wording import counted, listing
+from treecli.wording import counted, listing, shortened
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_FEWEST_TAXA = 4
 _MOST_STEPS, _CANDIDATES = 100, 16
 _MOST_NAMED = 25
 _LONGEST_NAME = 32
 
 
-class Cut(NamedTuple):
-    """Taxa to drop, the earlier cuts' first, and the trees that are complete without them."""
+class Drop(NamedTuple):
+    """Taxa to drop, the earlier drops' first, and the trees that are complete without them."""
 
     taxa: list[int]
     complete: int
 
 
-def cuts(present: Bools) -> list[Cut]:
+def drops(present: Bools) -> list[Drop]:
     """Ever larger sets of taxa to drop, from none.
 
     Each step adds the taxa that some tree lacks: those that complete most trees for each taxon.
@@ -37,12 +36,12 @@ def cuts(present: Bools) -> list[Cut]:
     """
     taxa = present.shape[1]
     lacking, which = bitsets.distinct(bitsets.pack(~present))
-    counts, found = np.bincount(which), [Cut([], 0)]
+    counts, found = np.bincount(which), [Drop([], 0)]
     for _ in range(_MOST_STEPS):
         sizes = bitsets.member_counts(lacking)
-        found[-1] = Cut(found[-1].taxa, found[-1].complete + int(counts[sizes == 0].sum()))
+        found[-1] = Drop(found[-1].taxa, found[-1].complete + int(counts[sizes == 0].sum()))
         lacking, counts, sizes = lacking[sizes > 0], counts[sizes > 0], sizes[sizes > 0]
-        allowed = np.flatnonzero(sizes <= taxa - len(found[-1].taxa) - _FEWEST_TAXA)
+        allowed = np.flatnonzero(sizes <= taxa - len(found[-1].taxa) - FEWEST_SHARED)
         if not len(allowed) or len(found) == _MOST_STEPS:
             break
         promise = np.argsort(-counts[allowed] / sizes[allowed], kind="stable")
@@ -50,7 +49,7 @@ def cuts(present: Bools) -> list[Cut]:
         gains = [counts[~(lacking & ~lacking[each]).any(axis=1)].sum() for each in candidates]
         best = lacking[[candidates[np.argmax(gains / sizes[candidates])]]]
         more = np.flatnonzero(bitsets.unpack(best, taxa)).tolist()
-        found.append(Cut(found[-1].taxa + more, found[-1].complete))
+        found.append(Drop(found[-1].taxa + more, found[-1].complete))
         lacking = lacking & ~best
     return found
 
@@ -58,9 +57,9 @@ def cuts(present: Bools) -> list[Cut]:
 def occupancy(trees: TreeSet) -> Result:
     """For trees that differ in taxa."""
     names, by_taxon, by_tree = trees.taxa, trees.present.sum(axis=0), trees.present.sum(axis=1)
-    order, path = np.argsort(by_taxon, kind="stable"), cuts(trees.present)
-    few = [cut for cut in path if len(cut.taxa) <= max(3, len(names) // 10)]
-    advised = max(few, key=lambda cut: cut.complete - len(trees) * len(cut.taxa) / len(names))
+    order, path = np.argsort(by_taxon, kind="stable"), drops(trees.present)
+    few = [drop for drop in path if len(drop.taxa) <= max(3, len(names) // 10)]
+    advised = max(few, key=lambda drop: drop.complete - len(trees) * len(drop.taxa) / len(names))
     costly = [names[taxon] for taxon in advised.taxa]
     rarest = [
         f"{names[taxon]} ({by_taxon[taxon]:,})" for taxon in order[by_taxon[order] < len(trees)][:5]
@@ -86,11 +85,11 @@ def occupancy(trees: TreeSet) -> Result:
         "dropping": Table(
             {
                 "also_drop": [
-                    ",".join(names[taxon] for taxon in cut.taxa[len(before.taxa) :])
-                    for before, cut in zip([path[0], *path], path, strict=False)
+                    ",".join(names[taxon] for taxon in drop.taxa[len(before.taxa) :])
+                    for before, drop in zip([path[0], *path], path, strict=False)
                 ],
-                "taxa_left": [len(names) - len(cut.taxa) for cut in path],
-                "complete_trees": [cut.complete for cut in path],
+                "taxa_left": [len(names) - len(drop.taxa) for drop in path],
+                "complete_trees": [drop.complete for drop in path],
             }
         ),
     }
@@ -104,13 +103,13 @@ def occupancy(trees: TreeSet) -> Result:
     return Result(data, tables, findings, {"occupancy": plot})
 
 
-def _advice(costly: list[str], advised: Cut, path: list[Cut], trees: TreeSet) -> str:
+def _advice(costly: list[str], advised: Drop, path: list[Drop], trees: TreeSet) -> str:
     if costly:
         return (
             f"Without {listing(costly, 10)}, {advised.complete:,} trees would be complete "
             "(--drop-taxa, with --taxa complete to keep only those trees)."
         )
-    half = next((cut for cut in path if 2 * cut.complete >= len(trees)), path[-1])
+    half = next((drop for drop in path if 2 * drop.complete >= len(trees)), path[-1])
     example = (
         f": {len(half.taxa):,} must go for {counted(half.complete, 'tree')} to be complete"
         * bool(half.taxa)
@@ -119,14 +118,11 @@ def _advice(costly: list[str], advised: Cut, path: list[Cut], trees: TreeSet) ->
 
 
 def _draw(
-    names: tuple[str, ...], by_taxon: Ints, by_tree: Ints, path: list[Cut], figure: "Figure"
+    names: tuple[str, ...], by_taxon: Ints, by_tree: Ints, path: list[Drop], figure: "Figure"
 ) -> None:
-    axes = figure.subplot_mosaic([["taxa", "trees"], ["taxa", "cuts"]])
+    axes = figure.subplot_mosaic([["taxa", "trees"], ["taxa", "drops"]])
     shown = np.argsort(by_taxon, kind="stable")[:_MOST_NAMED]
-    labels = [names[taxon] for taxon in shown]
-    labels = [
-        name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…" for name in labels
-    ]
+    labels = [shortened(names[taxon], _LONGEST_NAME) for taxon in shown]
     axes["taxa"].barh(range(len(shown)), 100 * by_taxon[shown] / len(by_tree))
     axes["taxa"].set_yticks(range(len(shown)), labels, fontsize=7)
     axes["taxa"].set(
@@ -137,8 +133,8 @@ def _draw(
         by_tree, (np.arange(by_tree.min(), by_tree.max() + width + 1, width) - 0.5).tolist()
     )
     axes["trees"].set(xlabel=f"taxa in the tree (of {len(names):,})", ylabel="trees")
-    dropped, complete = [len(cut.taxa) for cut in path], [cut.complete for cut in path]
-    axes["cuts"].step(dropped, complete, ".-", where="post", clip_on=False)
-    axes["cuts"].set(xlabel="taxa dropped", ylabel="complete trees", ylim=(0, len(by_tree)))
-    for name in ("trees", "cuts"):
+    dropped, complete = [len(drop.taxa) for drop in path], [drop.complete for drop in path]
+    axes["drops"].step(dropped, complete, ".-", where="post", clip_on=False)
+    axes["drops"].set(xlabel="taxa dropped", ylabel="complete trees", ylim=(0, len(by_tree)))
+    for name in ("trees", "drops"):
         axes[name].locator_params(integer=True, nbins=5)

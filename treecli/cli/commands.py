@@ -39,22 +39,12 @@ def run_command() -> click.Command:
     return run
 
 
-def compile_command() -> click.Command:
-    """`treecli compile`."""
+@click.command("compile", cls=GroupedCommand)
+def compile_kernels() -> None:
+    """Compile the kernels now, as for a container image or a cluster's nodes."""
+    from treecli.engine.compiling import compile_all
 
-    @click.command("compile", cls=GroupedCommand)
-    def compile_kernels() -> None:
-        """Compile the kernels now, as for a container image or a cluster's nodes."""
-        from treecli.engine.compiling import compile_all
-
-        log.info("the kernels for this processor are in %s", compile_all())
-
-    return compile_kernels
-
-
-def plugins_command() -> click.Command:
-    """`treecli plugins`."""
-    return plugins
+    log.info("the kernels for this processor are in %s", compile_all())
 
 
 @click.command(cls=GroupedCommand)

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from treecli.cli.commands import compile_command, plugins_command, run_command
+from treecli.cli.commands import compile_kernels, plugins, run_command
 from treecli.cli.options import quiet_option
 from treecli.cli.step_command import step_command
 from treecli.engine.registry import registry
@@ -19,7 +19,7 @@ from treecli.system.machine import THREAD_VARIABLES
 from treecli.system.messages import log
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
-_OWN = {"run": run_command, "plugins": plugins_command, "compile": compile_command}
+_OWN = {"run": run_command, "plugins": lambda: plugins, "compile": lambda: compile_kernels}
 _QUESTIONS = {
     "whole": "A whole analysis:",
     "files": "What is in the files?",

@@ -10,14 +10,12 @@ from itertools import compress
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from treecli.contracts.components import Component
+from treecli.data.values import FEWEST_SHARED
 from treecli.errors import InputError
 
 if TYPE_CHECKING:
     from treecli.data.treeset import TreeSet
     from treecli.kernels.arrays import Bools, Floats, Ints
-
-
-FEWEST_SHARED = 4
 
 
 class Metric(Component):

@@ -88,11 +88,10 @@ class Parameter:
         """`value` as the declared type, or an `InputError` that says what is allowed."""
         import msgspec
 
+        plain = value.tolist() if hasattr(value, "tolist") else value
         for member in self.types:
             try:
-                return self._converted(
-                    value.tolist() if hasattr(value, "tolist") else value, member
-                )
+                return self._converted(plain, member)
             except (TypeError, ValueError, msgspec.ValidationError):
                 continue
         raise InputError(f"'{self.name}' must be {self.expects}, not {value!r}")
@@ -109,12 +108,9 @@ class Parameter:
             return value if isinstance(value, Source) else Source.of_table(value)
         converted = msgspec.convert(value, member, strict=not isinstance(value, str))
         if member in (int, float):
-            low, high, largest = self.option.minimum, self.option.maximum, sys.float_info.max
-            if (
-                not (-largest if low is None else low)
-                <= converted
-                <= (largest if high is None else high)
-            ):
+            low = -sys.float_info.max if self.option.minimum is None else self.option.minimum
+            high = sys.float_info.max if self.option.maximum is None else self.option.maximum
+            if not low <= converted <= high:
                 raise ValueError(value)
         return converted
 

@@ -14,12 +14,13 @@ import numpy as np
 
 from treecli.data.store import TreeArrays
 from treecli.data.treeset import TreeSet
+from treecli.data.values import FEWEST_SHARED
 from treecli.kernels import bitsets
 from treecli.kernels.arrays import Bools, Floats, Ints, Words, frozen
 from treecli.kernels.bits import NO_BITS, lowest_bit, popcount
 from treecli.kernels.jit import inline, kernel
+from treecli.system.spans import spans
 
-_FEWEST_SHARED = 4
 _WORDS_A_BATCH = 1 << 16  # Stays in cache.
 _SLOTS_A_TAXON = 32  # So sparse a hash table that probes seldom collide.
 
@@ -211,14 +212,14 @@ def _measure_pairs(
     a: TreeSet, b: TreeSet, rows: Ints, columns: Ints, measure: Callable[[Cut], Floats]
 ) -> Floats:
     words = bitsets.word_count(len(a.taxa))
-    size = max(1, _WORDS_A_BATCH // (len(a.taxa) * max(words // 4, a.dimension)))
+    size = _WORDS_A_BATCH // (len(a.taxa) * max(words // 4, a.dimension))
     shared = np.zeros(len(rows), np.int64)
     for first, second in zip(a.derived(_present).T, b.derived(_present).T, strict=True):
         shared += np.bitwise_count(first[rows] & second[columns])
     out = np.full(len(rows), np.nan)
-    defined = np.flatnonzero(shared >= min(_FEWEST_SHARED, len(a.taxa)))
-    for start in range(0, len(defined), size):
-        some = defined[start : start + size]
+    defined = np.flatnonzero(shared >= min(FEWEST_SHARED, len(a.taxa)))
+    for batch in spans(len(defined), size):
+        some = defined[batch]
         out[some] = measure(Cut(a, b, frozen(rows[some]), frozen(columns[some])))
     return out
 
@@ -304,11 +305,8 @@ def _enter_splits(
     """Find or add each kept edge's split. Slots that point before this pair count as empty."""
     first, end = np.uint64(out.offsets[pair]), np.uint64(out.offsets[pair + 1])
     mask, flag = np.uint64(len(work.table) - 1), np.uint8(1 << side)
-    ids, sources, written = (
-        out.ids[side],
-        out.sources[side],
-        np.uint64(out.edge_offsets[side, pair]),
-    )
+    ids, sources = out.ids[side], out.sources[side]
+    written = np.uint64(out.edge_offsets[side, pair])
     for index in range(kept):
         key, edge = work.kept_keys[index], work.kept_edges[index]
         slot = key & mask

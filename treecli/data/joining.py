@@ -31,9 +31,6 @@ def spellings(items: Any) -> list[Sequence[str]]:
         found.append(items.records["name"].tolist())
         if len(items.sources) == len(items):
             found += [items.sources, [PurePath(source).name for source in items.sources]]
-    elif hasattr(items, "records") and any(items.sources):  # As when read with other files.
-        file = PurePath(items.sources[0]).name
-        found.append([f"{file}:{label}" for label in found[0]])
     return found
 
 

@@ -27,15 +27,15 @@ def quoted(label: str, needs_quotes: re.Pattern[str] = _NEEDS_QUOTES) -> str:
     return "'" + label.replace("'", "''") + "'" if needs_quotes.search(label) else label
 
 
-def newick_lines(trees: TreeStore) -> Iterator[str]:
-    """Each tree as one line, with `[&R]` or `[&U]` only where its shape would mislead."""
+def newick_lines(trees: TreeStore, marked: bool = False) -> Iterator[str]:
+    """Each tree as one line, with `[&R]` or `[&U]` if `marked` or if its shape would mislead."""
     names, weighted = [quoted(taxon) for taxon in trees.taxa], trees.weighted
     for _, some in pieces(trees) if len(trees) else ():
         nodes, _ = to_nodes(some)
         texts = _tree_texts(nodes, names, _inner_labels(nodes) if nodes.annotations else None)
         facts = some.records[["rooted", "weight"]].tolist(), (nodes.root_degrees() <= 2).tolist()
         for text, (rooted, weight), two_way in zip(texts, *facts, strict=True):
-            marker = "" if rooted == two_way else "[&R] " if rooted else "[&U] "
+            marker = "" if rooted == two_way and not marked else "[&R] " if rooted else "[&U] "
             yield marker + (f"[&W {weight!r}] " if weighted else "") + text
 
 
@@ -100,10 +100,9 @@ def _inner_labels(nodes: Nodes) -> Column:
         texts = [short(fields.get(number, blank)) for number in range(1, max(fields) + 1)]
         joined = sum(("/" + text for text in texts[1:]), texts[0])
         labels = np.where((labels == "") & (joined != "/" * (len(texts) - 1)), joined, labels)
-    for node in (
-        np.flatnonzero(known(notes["label"]) & (nodes.codes < 0)) if "label" in notes else ()
-    ):
-        labels[node] = quoted(":".join(filter(None, [labels[node], str(notes["label"][node])])))
+    if "label" in notes:
+        for node in np.flatnonzero(known(notes["label"]) & (nodes.codes < 0)):
+            labels[node] = quoted(":".join(filter(None, [labels[node], str(notes["label"][node])])))
     return labels
 
 

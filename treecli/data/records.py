@@ -73,16 +73,10 @@ def labels_of(records: Records) -> list[str]:
     names = [name or number for name, number in zip(records["name"], numbers, strict=True)]
     sources = records["source"].tolist()
     folder = len(common_folder(set(sources)))
-    if (
-        len(set(sources)) == len(records) > 1
-        and all(records["name"])
-        and not records["number"].any()
-    ):
-        for labels in (
-            names,
-            [*map(name_after_file, sources)],
-            [each[folder:] for each in sources],
-        ):
+    one_to_a_file = len(set(sources)) == len(records) > 1 and not records["number"].any()
+    if one_to_a_file and all(records["name"]):
+        paths = [source[folder:] for source in sources]
+        for labels in (names, [*map(name_after_file, sources)], paths):
             if len(set(labels)) == len(labels):
                 return labels
     for own in (names, numbers):

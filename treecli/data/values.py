@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Items = Any  # A TreeSet, Points or Distances: things with a name for each row.
 
 NO_GROUP = "-1"
+FEWEST_SHARED = 4  # Taxa on which two trees can be compared: on fewer, unrooted ones are all alike.
 _MISSING = {"", "na", "n/a", "#n/a", "n.a.", "<na>", "nan", "null", "none", "n.d.", "?", "-", "."}
 _TEXT_GUARD = re.compile(r"^'(?='*[-=+@\t\r])")
 
@@ -81,7 +82,9 @@ class Points(_Matrix):
         import numpy as np
 
         chosen = np.atleast_1d(np.arange(len(self))[which])
-        return replace(self, values=self.values[chosen], rows=[self.rows[row] for row in chosen])
+        rows = [self.rows[row] for row in chosen]
+        about = {name: np.asarray(column)[chosen] for name, column in self.about.items()}
+        return replace(self, values=self.values[chosen], rows=rows, about=about)
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,10 +169,7 @@ class Labels:
         return {name: codes == code for code, name in groups if name != NO_GROUP}
 
     def two(
-        self,
-        context: Messages,
-        trees: Items,
-        between: Sequence[str | int] | None,
+        self, context: Messages, trees: Items, between: Sequence[str | int] | None
     ) -> dict[str, Bools]:
         """The members of the two groups named, or else of the two largest, or of all if fewer."""
         members = self.members(trees)

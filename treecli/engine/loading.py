@@ -199,10 +199,8 @@ def _tables_apart(step: Step, given: dict[str, list[Given]]) -> dict[str, list[G
             others = [source for source in sources if not holds_trees(source)]
             if 0 < len(others) < len(sources):
                 given[name] = [*given.get(name, ()), replace(given[host][0], items=others)]
-                rest = (
-                    [x for x in each.items if all(x is not y for y in others)]
-                    for each in given[host]
-                )
+                moved = set(map(id, others))
+                rest = ([x for x in each.items if id(x) not in moved] for each in given[host])
                 pairs = zip(given[host], rest, strict=True)
                 given[host] = [replace(each, items=items) for each, items in pairs if items]
     return given
@@ -266,12 +264,10 @@ def _as_sampled(value: Any, options: ReadOptions, context: Context) -> Any:
     if not (options.burnin or options.thin > 1):
         return value
     rows = kept_rows(value.source, make_records(len(value)), options, context)
-    value = replace(
-        value, values=value.values[rows], rows=[value.rows[row] for row in rows], about={}
-    )
-    if kind_of(value) == "distances":
-        return replace(value, values=value.values[:, rows], columns=value.rows, file=None)
-    return value
+    if kind_of(value) == "points":
+        return value[rows]
+    names, values = [value.rows[row] for row in rows], value.values[np.ix_(rows, rows)]
+    return replace(value, values=values, rows=names, columns=names, about={}, file=None)
 
 
 def pooled(values: Sequence[Any]) -> Any:

@@ -8,8 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from treecli.contracts.metrics import FEWEST_SHARED, Metric
+from treecli.contracts.metrics import Metric
 from treecli.data.treeset import TreeSet
+from treecli.data.values import FEWEST_SHARED
 from treecli.engine.work import Work
 from treecli.errors import InputError
 from treecli.kernels.arrays import Floats, Ints

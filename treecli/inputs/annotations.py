@@ -76,19 +76,18 @@ def are_ancestors(nodes: Nodes, records: Records, single: Ints) -> bool:
 
     They are in a clock program's trees, and in other dated trees where no fork has a name.
     """
-    if (
-        not records["rooted"].all()
-        or np.isnan(np.delete(nodes.lengths, nodes.offsets[1:] - 1)).all()
-    ):
+    below_roots = np.delete(nodes.lengths, nodes.offsets[1:] - 1, axis=0)
+    if not records["rooted"].all() or np.isnan(below_roots).all():
         return False
     labels = nodes.annotations["label"]
     forks = set(labels[nodes.codes < -1].tolist()) - {None}
     if not records["clock"].all() and any("label" in label_parts(str(each)) for each in forks):
         return False
     trees = np.searchsorted(nodes.offsets, single, "right") - 1
+    tip_codes = {name: code for code, name in enumerate(nodes.labels)}
     for tree, name in zip(trees.tolist(), labels[single], strict=True):
         codes = nodes.codes[nodes.offsets[tree] : nodes.offsets[tree + 1]]
-        if name in nodes.labels and nodes.labels.index(name) in codes:
+        if name in tip_codes and tip_codes[name] in codes:
             return False  # A node named after its tip marks a stage of that lineage.
     is_tip_elsewhere = not set(labels[single]).isdisjoint(nodes.labels)
     bare = replace(nodes, annotations={})

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treecli.data.columns import SUPPORT_FIELD, support_scale
+from treecli.data.columns import SUPPORT_FIELD, Column, support_scale
 from treecli.data.treeset import TreeSet
+from treecli.data.values import is_missing
 from treecli.errors import InputError, unknown
-from treecli.kernels import bitsets
 from treecli.kernels.arrays import Floats
 from treecli.system.messages import Messages
 from treecli.wording import counted
@@ -65,10 +65,9 @@ def collapse(trees: TreeSet, threshold: float | str, context: Messages) -> TreeS
 
 
 def _chosen_support(trees: TreeSet, field: str, name: str) -> Floats:
-    numeric = {
-        key: each.inner for key, each in trees.edge_columns.items() if each.inner.dtype != object
-    }
-    fields = sorted(int(found[1]) for key in numeric if (found := SUPPORT_FIELD.fullmatch(key)))
+    columns = {key: each.inner for key, each in trees.edge_columns.items()}
+    numbered = (SUPPORT_FIELD.fullmatch(key) for key in columns if columns[key].dtype != object)
+    fields = sorted(int(found[1]) for found in numbered if found)
     if not field and fields:
         raise InputError(
             f"{name}: its labels hold several supports with / between them; choose one by its "
@@ -77,10 +76,23 @@ def _chosen_support(trees: TreeSet, field: str, name: str) -> Floats:
         )
     if not field or (field == "1" and not fields):
         return trees.support
-    if (key := f"support_{field}" if field.isdigit() else field) not in numeric:
+    key = f"support_{field}" if field.isdigit() else field
+    if key not in columns or (support := _as_numbers(columns[key])) is None:
+        numeric = [key for key, values in columns.items() if _as_numbers(values) is not None]
         choices = [each.removeprefix("support_") for each in numeric]
         raise InputError(f"{name}: {unknown('field of support', field, choices)}")
-    return numeric[key]
+    return support
+
+
+def _as_numbers(values: Column) -> Floats | None:
+    """None unless all are numbers or missing. IQ-TREE quotes its numbers, as in gCF="50"."""
+    if values.dtype != object:
+        return values
+    cells = [np.nan if each is None or is_missing(str(each)) else each for each in values.tolist()]
+    try:
+        return np.array([*map(float, cells)])
+    except (TypeError, ValueError):
+        return None
 
 
 def _shared_across_root(trees: TreeSet, support: Floats) -> Floats:
@@ -91,7 +103,7 @@ def _shared_across_root(trees: TreeSet, support: Floats) -> Floats:
     owner = trees.edge_trees[at_root]
     highest = np.full(len(trees), np.nan)
     np.fmax.at(highest, owner, support[at_root])
-    sizes = bitsets.member_counts(trees.splits)[trees.ids[at_root]]
+    sizes = trees.split_sizes(trees.ids[at_root])
     shared = support.copy()
     shared[at_root] = np.where(sizes < trees.present.sum(axis=1)[owner] - 1, highest[owner], np.inf)
     return shared

@@ -8,11 +8,10 @@ from treecli.data.treeset import TreeSet
 from treecli.errors import InputError, unknown
 from treecli.inputs import metadata, tables
 from treecli.inputs.given import Given
+from treecli.inputs.taxa import FEWEST_TAXA
 from treecli.system.messages import Messages
 from treecli.system.source import Source
 from treecli.wording import counted, listing
-
-_FEWEST_TAXA = 3
 
 
 def selected(sets: Sequence[TreeSet], givens: Sequence[Given], messages: Messages) -> list[TreeSet]:
@@ -50,7 +49,7 @@ def _pruned(trees: TreeSet, given: Given, known: set[str], messages: Messages) -
     if is_pruned := len(taxa) < len(trees.taxa):
         messages.note(f"pruned away {listing(sorted(set(trees.taxa) - taxa), 10)}")
     if is_pruned or options.min_taxa:
-        fewest = max(options.min_taxa or 0, _FEWEST_TAXA)
+        fewest = max(options.min_taxa or 0, FEWEST_TAXA)
         counts = trees.present[:, [taxon in taxa for taxon in trees.taxa]].sum(axis=1)
         trees = _kept(trees, counts >= fewest, f"at least {fewest:,} taxa", messages)
     return trees.restricted(taxa) if is_pruned else trees

@@ -69,9 +69,8 @@ class Given:
         paths: dict[str, Any] = {each: each for each in lists if _is_file(self.base / each)}
         for text in (*lists, *(condition.partition("=")[2] for condition in options.where or ())):
             paths |= {text: text[1:]} if text.startswith("@") else {}
-        for key, path in (
-            paths | {"--metadata": options.metadata, "--rename": options.rename}
-        ).items():
+        paths |= {"--metadata": options.metadata, "--rename": options.rename}
+        for key, path in paths.items():
             if path is not None:
                 source = path if isinstance(path, Source) else Source.matching(path, self.base)[0]
                 found[key] = source.decoded_as(options.encoding)

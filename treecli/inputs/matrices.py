@@ -9,11 +9,17 @@ from treecli.contracts.lengths import LONGEST, SHORTEST
 from treecli.data.values import Distances, Points
 from treecli.errors import InputError
 from treecli.system.messages import Messages
+from treecli.system.spans import spans
 
 # Of the largest value. A distance from float32 dot products is off by the root of their error.
 _ROUNDING = 1e-3
 _ROWS_AT_ONCE = 256
 _AS_POINTS = "If its rows are points, say --read-as points"
+_FAULTS = {
+    "sign": "is negative",
+    "diagonal": "is on the diagonal and not 0",
+    "mirror": "differs from its mirror image, so the matrix is not symmetric",
+}
 
 
 def judged(
@@ -24,7 +30,7 @@ def judged(
     source, (height, width) = table.source or "the distances", table.values.shape
     given, kinds = table, [kind for kind in kinds if kind == read_as] or kinds
     table = replace(
-        table, rows=table.rows or _counted(height), columns=table.columns or _counted(width)
+        table, rows=table.rows or _numerals(height), columns=table.columns or _numerals(width)
     )
     _require_finite(table)
     is_open = "points" in kinds and isinstance(table, Points)
@@ -53,30 +59,25 @@ def judged(
     return replace(matrix, values=values)
 
 
-def _counted(size: int) -> list[str]:
+def _numerals(size: int) -> list[str]:
     return [str(index) for index in range(size)]
 
 
 def _faults(matrix: Distances, tolerance: float) -> dict[str, str]:
     """The first cell that breaks each rule of distances."""
     values, found = matrix.values, dict[str, str]()
-    for start in range(0, len(values), _ROWS_AT_ONCE):
-        some = slice(start, start + _ROWS_AT_ONCE)
-        band, mirror = values[some], values[:, some].T
-        rules = {
-            ("sign", "is negative"): band < -tolerance,
-            ("diagonal", "is on the diagonal and not 0"): np.eye(
-                len(band), len(values), start, bool
-            )
-            & (abs(band) > tolerance),
-            ("mirror", "differs from its mirror image, so the matrix is not symmetric"): (
-                abs(band - mirror) > tolerance
-            ),
+    for rows in spans(len(values), _ROWS_AT_ONCE):
+        band, mirror = values[rows], values[:, rows].T
+        broken = {
+            "sign": band < -tolerance,
+            "diagonal": np.eye(*band.shape, rows.start, np.bool_) & (abs(band) > tolerance),
+            "mirror": abs(band - mirror) > tolerance,
         }
-        for (rule, fault), cells in rules.items():
+        for rule, cells in broken.items():
             if rule not in found and cells.any():
-                row, column = np.argwhere(cells)[0] + (start, 0)
-                found[rule] = f"{_cell(matrix, row, column)}: {values[row, column]:g} {fault}"
+                row, column = np.argwhere(cells)[0] + (rows.start, 0)
+                value = values[row, column]
+                found[rule] = f"{_cell(matrix, row, column)}: {value:g} {_FAULTS[rule]}"
     return found
 
 

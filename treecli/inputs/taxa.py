@@ -5,15 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from treecli.contracts.metrics import FEWEST_SHARED
 from treecli.contracts.steps import Step
 from treecli.data.treeset import TreeSet
+from treecli.data.values import FEWEST_SHARED
 from treecli.errors import InputError, spelling_hint
 from treecli.kernels.arrays import Bools
 from treecli.system.messages import Messages
 from treecli.wording import counted, listing
 
-_FEWEST_SHARED = 3
+FEWEST_TAXA = 3  # That pruning may leave.
+
 _NEEDS_ONE_SET = (
     "'{}' needs one set of taxa; for trees that lack some, use `summary` for the typical tree, "
     "`mds` for a map, and `test` or `ddbc` to compare. "
@@ -43,7 +44,7 @@ def match_taxa(
         context.warn(hint.strip())
     if policy == "complete" and all(_has_all(trees, union).any() for trees in sets):
         sets, common = [_complete(trees, union, context) for trees in sets], union
-    elif policy == "complete" or (lost and len(common) < _FEWEST_SHARED):
+    elif policy == "complete" or (lost and len(common) < FEWEST_TAXA):
         raise InputError(f"{hint}{_ways_on(sets, union, common)}. {_first_difference(sets)}")
     elif lost and policy:
         context.note(f"pruned to {len(common):,} shared taxa; dropped {listing(lost, 20)}")
@@ -81,7 +82,7 @@ def _ways_on(sets: Sequence[TreeSet], union: set[str], common: set[str]) -> str:
         f"--taxa shared would prune to {taxa} of {len(union):,}, "
         f"and --taxa complete would keep {kept}"
     )
-    if len(common) > _FEWEST_SHARED or all(complete):
+    if len(common) > FEWEST_TAXA or all(complete):
         return ways
     return f"{ways}; `treecli info` names the taxa to give to --drop-taxa"
 

@@ -33,15 +33,8 @@ class Arrangement:
     def of(tree: TreeSet) -> Arrangement:
         """The nodes of a set of one tree."""
         nodes, edges = to_nodes(tree)
-        parents = np.arange(len(edges))
-        waiting: list[int] = []
-        for node, code in enumerate(nodes.codes.tolist()):
-            if code < 0:
-                parents[waiting[code:]], waiting[code:] = node, []
-            waiting.append(node)
-        return Arrangement(
-            parents, np.maximum(nodes.codes, -1), edges, np.nan_to_num(nodes.lengths)
-        )
+        taxa, lengths = np.maximum(nodes.codes, -1), np.nan_to_num(nodes.lengths)
+        return Arrangement(nodes.parents(), taxa, edges, lengths)
 
     @cached_property
     def sizes(self) -> Floats:
@@ -86,9 +79,9 @@ class Arrangement:
     def middle(self, steps: Floats) -> int:
         """The inner node whose farthest tip is nearest. That tip ends the longest path."""
         farthest = np.zeros(len(steps))
-        end = int(self.depths(steps).argmax())
+        depths = self.depths(steps)
+        end = int(depths.argmax())
         for _ in range(2):
-            depths = self.depths(steps)
             fork = np.zeros(len(steps))  # Steps that the paths from the root share with end's.
             fork[self._path(end)] = steps[self._path(end)]
             distances = depths + depths[end] - 2 * self.depths(fork)

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from treecli.data.columns import support_scale
 from treecli.data.treeset import TreeSet, edge_sizes
 from treecli.kernels.arrays import Bools, Floats, Ints
 from treecli.outputs.arrangement import Arrangement
+from treecli.wording import shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -88,7 +90,7 @@ def draw_tree(
         is_marked |= np.isin(nodes.edges, np.flatnonzero(highlight))
     tips, inner = _nodes_of(nodes.taxa), _nodes_of(nodes.edges)
     readable = len(tips) <= _MOST_NAMED_TIPS
-    tip_names = [_shortened(tree.taxa[taxon]) for taxon in nodes.taxa[tips]]
+    tip_names = [shortened(tree.taxa[taxon], _LONGEST_NAME) for taxon in nodes.taxa[tips]]
     labels = dict(zip(inner.tolist(), texts, strict=True)) if texts is not None else {}
 
     plane, bars = None, np.empty((0, 2, 2))
@@ -157,7 +159,7 @@ def _sort_keys(
 
 def _support_labels(tree: TreeSet) -> list[str]:
     """Percentages; only what is in every tree gets 100, and in none 0."""
-    values = tree.support * (1 if (tree.support > 1).any() else 100)
+    values = tree.support * (100 / support_scale(tree.support))
     values = np.where(values < 100 - 1e-7, np.minimum(values, 99), values)
     return ["" if np.isnan(x) else "<1" if 0 < x < 1 else f"{x:.0f}" for x in values]
 
@@ -220,7 +222,7 @@ def _bars(tree: TreeSet, nodes: Arrangement, rows: Floats, key: str | None) -> F
     column = tree.edge_columns.get(f"{key}_95%_HPD")
     if column is None:
         return np.empty((0, 2, 2))
-    is_weak = tree.support < (50 if (tree.support > 1).any() else 0.5)
+    is_weak = tree.support < support_scale(tree.support) / 2
     inner = np.where(is_weak, np.array(None), column.inner)
     intervals = [*inner, *column.tips[0, tree.present[0]], column.root[0]]
     at = rows[[*_nodes_of(nodes.edges), *_nodes_of(nodes.taxa), -1]]
@@ -272,9 +274,3 @@ def _letter(
     shown = [node for node, text in labels.items() if text]
     texts, colour = [labels[node] for node in shown], _INK if slanted else "C0"
     Lettering(axes, texts, places[shown], np.vstack([boxes, bars]), margins, colour, not slanted)
-
-
-def _shortened(name: str) -> str:
-    """Long names tend to differ at their ends."""
-    half = _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"

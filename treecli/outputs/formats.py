@@ -17,12 +17,14 @@ from treecli.data.treeset import TreeSet
 from treecli.data.values import Distances, Labels, Points, Table
 from treecli.errors import InputError
 from treecli.system.files import Chunks
+from treecli.system.spans import spans
 
 NEXUS_SUFFIXES = (".nex", ".nexus")
 
 _NEGATIVE_FRACTION = re.compile(r"-\d+(/\d+)?")
 _SCALARS = {str, int, float, bool, type(None)}
 _ROWS_AT_ONCE = 1 << 16
+_BYTES_AT_ONCE = 1 << 26  # So that Ctrl-C is heard.
 _FORMULA_STARTS = tuple("=+-@\t\r")
 
 
@@ -31,7 +33,8 @@ def encode(value: Any, suffix: str = "") -> Chunks:
     if suffix == ".npy":
         return _npy(value)
     if isinstance(value, TreeSet):
-        lines = nexus_lines(value) if suffix in NEXUS_SUFFIXES else newick_lines(value)
+        is_nexus = suffix in NEXUS_SUFFIXES
+        lines = nexus_lines(value) if is_nexus else newick_lines(value, _has_stated_root(value))
         return (line.encode() + b"\n" for line in lines)
     if suffix in NEXUS_SUFFIXES:
         raise InputError("only trees can be written as NEXUS; name the output FILE.tsv")
@@ -63,6 +66,12 @@ def as_text(cell: Any) -> Any:
     """Guard text that a spreadsheet would run as a formula."""
     risky = isinstance(cell, str) and cell.lstrip("'").startswith(_FORMULA_STARTS)
     return f"'{cell}" if risky and not _NEGATIVE_FRACTION.fullmatch(cell) else cell
+
+
+def _has_stated_root(trees: TreeSet) -> bool:
+    """Whether these are a user's trees, known to be rooted only by their marks or an option."""
+    is_stated = trees.rooted and trees.dimension == 1 and all(trees.sources)
+    return is_stated and not (trees.root_is_guessed or trees.dated)
 
 
 def _plain(value: Any) -> Any:
@@ -98,8 +107,8 @@ def _as_table(value: Labels | Points | Distances | Table) -> Table:
 
 def _table(table: Table, separator: str) -> Iterator[bytes]:
     yield _rows([_guarded(list(table.columns))], separator)
-    for start in range(0, len(table), _ROWS_AT_ONCE):
-        parts = (column[start : start + _ROWS_AT_ONCE] for column in table.columns.values())
+    for rows in spans(len(table), _ROWS_AT_ONCE):
+        parts = (column[rows] for column in table.columns.values())
         yield _rows(zip(*map(_guarded, parts), strict=True), separator)
 
 
@@ -135,5 +144,4 @@ def _npy(value: Any) -> Iterator[bytes | memoryview]:
     np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(array))
     yield header.getvalue()
     content = array.reshape(-1).view(np.uint8).data
-    for start in range(0, len(content), 1 << 26):  # In pieces, so that Ctrl-C is heard.
-        yield content[start : start + (1 << 26)]
+    yield from (content[piece] for piece in spans(len(content), _BYTES_AT_ONCE))

@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import IdentityTransform
 
 from treecli.kernels.arrays import Floats
+from treecli.system.spans import spans
 
 # All in points.
 NAME_SIZE, LABEL_SIZE = 7.0, 5.5
@@ -102,8 +103,7 @@ def _free_place(
     inside = ((low >= frame[0]) & (high <= frame[1])).all(axis=1)
     near = taken[((taken[:, 2:] > low.min(axis=0)) & (taken[:, :2] < high.max(axis=0))).all(axis=1)]
     covered = np.full(len(centres), np.inf)
-    for start in range(0, len(centres), _PLACES_AT_ONCE):
-        some = slice(start, start + _PLACES_AT_ONCE)
+    for some in spans(len(centres), _PLACES_AT_ONCE):
         sides = np.minimum(high[some, None], near[:, 2:]) - np.maximum(low[some, None], near[:, :2])
         covered[some] = np.where(inside[some], sides.clip(0).prod(axis=2).sum(axis=1), np.inf)
         if not covered[some].all():
