@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
 import treecli
-from treecli.api import draw_tree, tree_height
+from treecli.api import Plot, draw_tree, tree_height
 from treecli.testing import random_trees
 
 
@@ -54,6 +54,13 @@ def test_trees_are_ladderised_and_a_cladogram_lines_up_the_tips():
 def test_a_support_rounded_past_one_is_no_percentage():
     axes, _ = drawn(treecli.read("(A,B,((C,D)1.0000000000000002,E)0.6);"), "support")
     assert sorted(text.get_text() for text in axes.texts) == ["100", "60"]
+
+
+def test_the_branches_of_a_huge_tree_are_one_image(monkeypatch):
+    plot = Plot("", lambda figure: draw_tree(figure.subplots(), random_trees(1, 8), names=False))
+    assert "<image" not in plot._repr_svg_()
+    monkeypatch.setattr("treecli.data.plots._MOST_VECTOR_CORNERS", 40)
+    assert plot._repr_svg_().count("<image") == 1
 
 
 def test_a_facing_tree_follows_the_root_and_order_of_the_first():

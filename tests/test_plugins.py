@@ -106,6 +106,20 @@ def test_a_step_that_cannot_use_weights_refuses_them(install, write):
     assert run_cli("count-trees", "a", "--ignore-weights").out == "2 trees\n"
 
 
+def test_a_limit_on_taxa_holds_on_every_route_and_builds_no_tree(install, write, monkeypatch):
+    install("small", analyses=[dataclasses.replace(count_trees, most_taxa=5)], metrics=[LengthGap])
+    monkeypatch.setattr(LengthGap, "most_taxa", 5)
+    path = write("a", random_newick(2, 6))
+    assert run_cli("count-trees", path, "--drop-taxa", "t0").out == "2 trees\n"
+    with pytest.raises(InputError, match="'count-trees' takes up to 5 taxa"):
+        Context().run("count-trees", trees=treecli.read(path))
+    with pytest.raises(InputError, match="'gap' takes up to 5 taxa"):
+        treecli.distance(treecli.read(path), metric="gap")
+    monkeypatch.delattr(TreeSet, "from_nodes")
+    for command in (["count-trees"], ["distance", "--metric", "gap"]):
+        assert "takes up to 5 taxa, and these trees have 6;" in run_cli(*command, path).err
+
+
 def test_broken_plugins_are_listed_and_the_rest_work(install, write):
     missing = metadata.EntryPoint("lost", "no_such_module", "treecli")
     registry().add(Plugin("lost", lambda: ("lost", "1.0")), missing.load)

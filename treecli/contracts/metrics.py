@@ -26,12 +26,14 @@ class Metric(Component):
         takes_vectors: Whether edges may carry several numbers.
         takes_differing_taxa: Whether its own `block` restricts each pair to the taxa that the two
             share, with NaN under four. A metric that defines only `distance` gets that done.
+        most_taxa: Its own limit, if it has one. Larger trees are refused before they are built.
     """
 
     kind = "metric"
     needs_rooted: ClassVar[bool] = False
     takes_vectors: ClassVar[bool] = False
     takes_differing_taxa: ClassVar[bool] = False
+    most_taxa: ClassVar[int | None] = None
 
     def __init_subclass__(cls) -> None:
         for name in ("block", "paired"):
@@ -75,6 +77,7 @@ class Metric(Component):
         """Raise `InputError` unless the metric is defined on `trees`."""
         from treecli.contracts.lengths import require_lengths
 
+        self.check_size(len(trees.taxa))
         if not trees.complete:
             self._require_differing_taxa()
         if self.needs_rooted and not trees.rooted:
@@ -84,6 +87,14 @@ class Metric(Component):
             )
         if self.uses_lengths:
             require_lengths(trees, self)
+
+    def check_size(self, taxa: int) -> None:
+        """Raise `InputError` for more than `most_taxa`."""
+        if self.most_taxa and taxa > self.most_taxa:
+            raise InputError(
+                f"the metric '{self.name}' takes up to {self.most_taxa:,} taxa, and these trees "
+                f"have {taxa:,}; use --metric rf, or choose some with --keep-taxa"
+            )
 
     def encode(self, tree: TreeSet) -> Any:
         """What `distance` needs of a single tree, computed once. By default the tree itself."""

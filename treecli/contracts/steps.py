@@ -45,6 +45,7 @@ class Step:
     uses: Sequence[str] = ()
     topic: Topic = "other"
     unroots: bool = False
+    most_taxa: int | None = None
 
     @property
     def description(self) -> str:
@@ -69,12 +70,21 @@ class Step:
         has_matrix = any(kind_of(value) == "distances" for value in values)
         metrics = [value for value in values if isinstance(value, Metric) and not has_matrix]
         for trees in sets:
+            self.check_size(len(trees.taxa))
             if not (self.as_found or self.differing_taxa) and not (
                 trees.complete and trees.taxa == sets[0].taxa
             ):
                 raise InputError(f"'{self.name}' needs trees that all have the same taxa")
             for metric in metrics:
                 metric.check(trees)
+
+    def check_size(self, taxa: int) -> None:
+        """Raise `InputError` for more than `most_taxa`."""
+        if self.most_taxa and taxa > self.most_taxa:
+            raise InputError(
+                f"'{self.name}' takes up to {self.most_taxa:,} taxa, and these trees have "
+                f"{taxa:,}; choose some with --keep-taxa"
+            )
 
 
 def step(
@@ -91,6 +101,7 @@ def step(
     uses: Sequence[str] = (),
     topic: Topic = "other",
     unroots: bool = False,
+    most_taxa: int | None = None,
 ) -> Callable[[Callable[..., Result]], Step]:
     """Declare `function(context, inputs..., *, options...) -> Result` as a step.
 
@@ -109,11 +120,12 @@ def step(
         uses: The steps that it runs, and the components that it makes, as in 'metric:rf'.
         topic: The question under which `--help` lists it.
         unroots: Whether it ignores roots, so that rooted and unrooted trees may be mixed.
+        most_taxa: Its own limit, if it has one. Larger trees are refused before they are built.
     """
 
     def declare(function: Callable[..., Result]) -> Step:
         own_name = name or function.__name__.replace("_", "-")
         facts = prints, weights, as_found, chains, citations, differing_taxa, carries, uses, topic
-        return Step(function, own_name, gives or {}, *facts, unroots)
+        return Step(function, own_name, gives or {}, *facts, unroots, most_taxa)
 
     return declare

@@ -31,6 +31,7 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # A dollar in a name is a dollar.
 }
 _MOST_VECTOR_MARKERS = 3000
+_MOST_VECTOR_CORNERS = 50_000  # A tree of some 6,000 taxa.
 _NO_DATE = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
@@ -73,10 +74,14 @@ def render(plot: Plot, file_format: str) -> bytes:
 
 
 def _rasterise_crowds(figure: Any) -> None:
-    """A vector file of a hundred thousand markers is too heavy to open."""
-    for collection in (each for axes in figure.axes for each in axes.collections):
-        if len(collection.get_offsets()) > _MOST_VECTOR_MARKERS:
-            collection.set_rasterized(True)
+    """A vector file of a hundred thousand markers or branches is too heavy to open."""
+    for axes in figure.axes:
+        for collection in axes.collections:
+            if len(collection.get_offsets()) > _MOST_VECTOR_MARKERS:
+                collection.set_rasterized(True)
+        for line in axes.lines:
+            if len(line.get_xdata()) > _MOST_VECTOR_CORNERS:
+                line.set_rasterized(True)
 
 
 def _plain_log_ticks(figure: Any) -> None:

@@ -22,7 +22,7 @@ from treecli.system.spans import spans
 from treecli.wording import counted
 
 _BYTES_AT_ONCE = 1 << 23  # Keeps temporaries small.
-_BYTES_IN_SMALL_ARRAYS = 1 << 28
+_BYTES_IN_SMALL_ARRAYS = 1 << 25
 _SPARE_FOR_JOINING = 1.3  # Joining copies the parts, and needs a hash table besides.
 _MOST_NEW_TO_BORROW = 0.75  # Unrelated trees gain nothing from a copy of their new splits.
 _DTYPES = {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from treecli.contracts.components import Executor, Reader
+from treecli.contracts.metrics import Metric
 from treecli.contracts.steps import Carries, Step
 from treecli.data.nodes import TreeBatch
 from treecli.data.records import make_records
@@ -20,7 +22,7 @@ from treecli.data.values import Labels, kind_of
 from treecli.engine.context import Context
 from treecli.engine.executors import SerialExecutor, ThreadExecutor
 from treecli.engine.registry import registry
-from treecli.errors import InputError
+from treecli.errors import InputError, located
 from treecli.inputs import metadata, tables
 from treecli.inputs.collapse import collapse
 from treecli.inputs.conventions import refuse_partial_weights, refuse_weights, settle
@@ -99,6 +101,7 @@ class Loader:
     def arguments(self, step: Step, bound: Mapping[str, Any], context: Context) -> dict[str, Any]:
         """`bound` with each input, a list of `Given`, loaded and fit for `step`."""
         given = _tables_apart(step, {n: bound[n] for n in step.inputs if bound[n] is not None})
+        _refuse_too_many_taxa(step, bound, given)
         arguments = {**bound, **self._values(given, step, context)}
         sets = [value for value in arguments.values() if isinstance(value, TreeSet)]
         for trees in sets:
@@ -189,6 +192,34 @@ class Loader:
         for note in own.notes:
             context.note(note)
         return value
+
+
+def _refuse_too_many_taxa(
+    step: Step, bound: Mapping[str, Any], given: Mapping[str, Sequence[Given]]
+) -> None:
+    """By the first tree of each input, unless an option may prune it or leave it out."""
+    metrics = [value for value in bound.values() if isinstance(value, Metric)]
+    limited = [each for each in (step, *metrics) if each.most_taxa]
+    inputs = [each for name in given if "trees" in step.inputs[name].kinds for each in given[name]]
+    choosing = ("keep_taxa", "drop_taxa", "taxa", "where")
+    if not limited or any(getattr(each.options, key) for each in inputs for key in choosing):
+        return
+    for each in inputs:
+        for source in each.sources[:1]:
+            taxa = _taxa_in_first_tree(source.decoded_as(each.options.encoding))
+            with located(source.name):
+                for limit in limited:
+                    limit.check_size(taxa)
+
+
+def _taxa_in_first_tree(source: Source) -> int:
+    """0 if there is none. Reading the file in earnest then says why."""
+    with contextlib.suppress(InputError):
+        reader = reader_for(source)
+        for batch in reader.batches(source) if reader else ():
+            if len(batch.records):
+                return int(np.count_nonzero(batch.parse(np.zeros(1, np.int64)).codes >= 0))
+    return 0
 
 
 def _tables_apart(step: Step, given: dict[str, list[Given]]) -> dict[str, list[Given]]:

@@ -110,7 +110,14 @@ def _about(value: Any) -> Mapping[str, Any]:
 
 
 def _types(columns: Iterable[Any]) -> str:
-    return "".join(np.asarray(column).dtype.kind for column in columns)
+    """numpy's letter for each column. An array of text would be as wide as its longest cell."""
+    return "".join(
+        "U" if _is_list_of_text(column) else np.asarray(column).dtype.kind for column in columns
+    )
+
+
+def _is_list_of_text(column: Any) -> bool:
+    return not isinstance(column, np.ndarray) and any(isinstance(cell, str) for cell in column)
 
 
 def _loaded(folder: Path, output: Mapping[str, Any], read: Callable[[Source], TreeSet]) -> Any:

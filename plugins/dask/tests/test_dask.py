@@ -141,6 +141,13 @@ def test_steps_give_what_threads_give(site, monkeypatch):
         ("rogues", ["whole"], {}),
         ("concordance", ["lacking"], {}),
         ("outliers", ["lacking"], {}),
+        ("quartet_tree", ["lacking"], {}),
+        ("profiles", ["lacking"], {}),
+        ("ages", ["dated", "dated"], {}),
+        ("tanglegram", ["whole", "others"], {}),
+        ("explore", ["whole"], {}),
+        ("hopach", ["whole"], {}),
+        ("converge", ["whole"], {}),
     ],
 )
 def test_analyses_give_what_threads_give(executor, monkeypatch, step, inputs, options):
@@ -150,6 +157,10 @@ def test_analyses_give_what_threads_give(executor, monkeypatch, step, inputs, op
     whole = random_trees(40, 12, moves=3)
     sets = {"whole": whole, "others": random_trees(40, 12, moves=4), "one": whole[0]}
     sets["lacking"] = whole.masked(np.random.default_rng(0).random((40, 12)) > 0.15)
+    rooted = whole.rooted_at("t0")
+    sets["dated"] = rooted.with_lengths(
+        rooted.lengths, rooted.pendant + rooted.heights().tips[..., None]
+    )
     threaded, remote = (
         getattr(treecli, step)(*map(sets.get, inputs), **options, **run)
         for run in ({}, {"executor": executor})
