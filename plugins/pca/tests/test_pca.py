@@ -6,9 +6,11 @@ import pytest
 import treecli
 from treecli.api import Context
 from treecli.testing import PluginTests, StepTests, random_trees, run_cli
-from treecli_pca import search
-from treecli_pca.directions import Bounds
+from treecli_pca import exact, seeded
+from treecli_pca.bounds import Bounds, bound_at_midpoint
 from treecli_pca.estimators import PrincipalGeodesic, TangentPCA
+from treecli_pca.principal import draw_pairs
+from treecli_pca.scoring import best_few
 
 MANUAL = [
     "((a:1,b:1):3,c:1,(d:1,e:1):1);",
@@ -80,8 +82,11 @@ def test_the_treestats_manual(write):
 def test_exact_search_equals_brute_force(kind, pendant):
     trees, metric = random_trees(30, **kind), gtp(pendant=pendant)
     pairs, scores = all_scores(trees, metric)
-    bounds = np.array([Bounds(metric, t, trees, slice(None), 30).total() for t in trees])
+    everyone, weights = np.arange(30), np.ones(30)
+    bounds = np.array([Bounds(metric, t, trees).scores(everyone, everyone, weights) for t in trees])
     assert (np.maximum(bounds, bounds.T)[*pairs.T] <= scores * (1 + 1e-12)).all()
+    midway = [bound_at_midpoint((metric, trees, everyone, weights), pair) for pair in pairs[::29]]
+    assert (midway <= scores[::29] * (1 + 1e-12)).all()
     found = treecli.pca(trees, metric=metric)
     assert found["score"] == pytest.approx(scores.min(), rel=1e-11)
     assert 0 <= found["explained"] <= 1
@@ -95,19 +100,52 @@ def test_exact_search_on_mammals(shared):
 def test_seeded_search_takes_over_and_says_so(monkeypatch):
     trees = random_trees(150, 8, moves=2)
     best = treecli.pca(trees)["score"]
-    for name, value in {"_EDGES_FOR_BOUNDS": 0, "_FAR_TREES": 20, "_SAMPLED_TREES": 80}.items():
-        monkeypatch.setattr(search, name, value)
+    monkeypatch.setattr(exact, "_FOR_BOUNDS", 0)
+    monkeypatch.setattr(seeded, "_FAR_TREES", 20)
+    monkeypatch.setattr(seeded, "_NEAR_TREES", 80)
     found = treecli.pca(trees)
     assert found["search"] == "seeded"
     assert best <= found["score"] * (1 + 1e-12) < 1.03 * best
     assert treecli.pca(trees, search="exact")["score"] == best
 
 
-def test_unrelated_trees_are_not_searched_pair_by_pair(monkeypatch):
-    trees = random_trees(90, 16)
+def test_too_many_contenders_give_a_shortlist(monkeypatch):
+    trees = random_trees(30, 12)
+    monkeypatch.setattr(exact, "_FOR_CONTENDERS", 0)
     found = treecli.pca(trees)
+    assert found["search"] == "seeded"
+    assert found["score"] == pytest.approx(all_scores(trees, gtp())[1].min())
+
+
+def test_the_best_few_are_those_of_scoring_every_pair(monkeypatch):
+    monkeypatch.setattr("treecli_pca.scoring._WORTH_A_BOUND", 0)
+    trees, rows, weights = random_trees(20, 8, moves=3), np.arange(5, 20), np.arange(1.0, 16)
+    pairs = np.array(list(combinations(range(8), 2)))
+    scores = gtp().project(trees, pairs, trees[rows])[1] ** 2 @ weights
+    found = best_few(Context(), gtp(), trees, pairs, rows, weights, 3)
+    assert found.tolist() == pairs[np.argsort(scores)[:3]].tolist()
+
+
+def test_in_one_orthant_the_bounds_are_the_distances_to_segments_or_lines():
+    (trees, rows), everyone, weights = flat_trees(40), np.arange(40), np.linspace(1, 2, 40)
+    bounds, vectors = Bounds(gtp(), trees[0], trees), rows - rows[0]
+    positions = vectors @ vectors[7] / (vectors[7] @ vectors[7])
+    for ceiling, along in (np.inf, positions.clip(0, 1)), (0, positions):
+        expected = ((vectors - np.outer(along, vectors[7])) ** 2).sum(axis=1) @ weights
+        assert bounds.scores(everyone, everyone, weights, ceiling)[7] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("options", [{"search": "exact"}, {"random_pairs": 300}])
+def test_the_metrics_cost_does_not_decide_between_equal_pairs(monkeypatch, options):
+    trees = random_trees(9, 10)[np.arange(36) % 9]
+    found = treecli.pca(trees, **options)
     monkeypatch.setattr(type(gtp()), "cost", lambda *_: 1e-4)
-    assert (found["search"], found["pair"]) == ("seeded", treecli.pca(trees)["pair"])
+    assert treecli.pca(trees, **options)["pair"] == found["pair"]
+
+
+def test_unrelated_trees_are_not_searched_pair_by_pair(monkeypatch):
+    monkeypatch.setattr(seeded, "_ROUNDS", (2, 2))
+    assert treecli.pca(random_trees(90, 16))["search"] == "seeded"
 
 
 def test_an_outlier_that_makes_the_axis_is_named(tmp_path):
@@ -125,7 +163,7 @@ def test_an_outlier_that_makes_the_axis_is_named(tmp_path):
 
 
 def test_random_pairs_are_distinct():
-    assert sorted(search.random_pairs(Context(), 7, 99).tolist()) == [
+    assert sorted(draw_pairs(Context(), 7, 99).tolist()) == [
         list(pair) for pair in combinations(range(7), 2)
     ]
     assert treecli.pca(MANUAL, random_pairs=6)["score"] == pytest.approx(7.625)

@@ -47,30 +47,3 @@ def free_coordinates(trees: TreeSet, free: Bools) -> csr_array:
     columns = (size * trees.ids[free, None] + np.arange(size)).ravel()
     shape = len(trees), size * len(trees.splits)
     return csr_array((trees.lengths[free].ravel(), (rows, columns)), shape)
-
-
-class Bounds:
-    """Lower bounds on d² from trees to the geodesics that start at one base.
-
-    They are the squared distances from vectors to segments, so they need only inner products.
-    """
-
-    def __init__(
-        self, metric: GeodesicMetric, base: TreeSet, trees: TreeSet, ends: slice, count: int
-    ) -> None:
-        """For the geodesics to `trees[ends]`, and the first `count` of `trees`."""
-        found = directions(metric, base, trees)
-        vectors = found.own.reshape(len(trees), -1)
-        self._products = vectors[ends] @ vectors[:count].T
-        if found.free.any():
-            growing = free_coordinates(trees, found.free)
-            self._products += (growing[ends] @ growing[:count].T).toarray()
-        self._to_ends, self._to_trees = found.distances[ends] ** 2, found.distances[:count] ** 2
-
-    def total(self, which: slice = slice(None)) -> Floats:
-        """For each geodesic, the sum of the bounds over some of the trees."""
-        products, squares = self._products[:, which], self._to_ends
-        positions = products / np.where(squares > 0, squares, 1)[:, None]
-        positions.clip(0, 1, out=positions)
-        gains = 2 * np.vecdot(positions, products) - squares * np.vecdot(positions, positions)
-        return self._to_trees[which].sum() - gains  # type: ignore[no-any-return]

@@ -17,6 +17,7 @@ from treecli.api import (
     Points,
     TreeSet,
     draw_tree,
+    shortened,
     tree_height,
 )
 
@@ -65,7 +66,7 @@ def name_dots(axes: Axes, x: Floats, y: Floats, names: Sequence[str], which: Int
             written.append(dot)
             side = 1 if places[dot, 0] < 0.5 else -1
             axes.annotate(
-                _cut(names[dot], 28),
+                shortened(names[dot], 28),
                 (x[dot], y[dot]),
                 (5 * side, 0),
                 textcoords="offset points",
@@ -108,7 +109,9 @@ def loadings_plot(edges: Sequence[str], loadings: Floats, names: Sequence[str]) 
         panels = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
         for axes, name, column in zip(panels, names, loadings.T, strict=False):
             top = np.argsort(-abs(column), kind="stable")[:MOST_LOADINGS]
-            axes.barh(range(len(top)), column[top], tick_label=[_cut(edges[e], 64) for e in top])
+            axes.barh(
+                range(len(top)), column[top], tick_label=[shortened(edges[e], 64) for e in top]
+            )
             axes.axvline(0, color="0.4", linewidth=0.8)
             axes.invert_yaxis()
             axes.set_title(name)
@@ -160,11 +163,6 @@ def geodesic_plots(
     }
 
 
-def _cut(name: str, most: int) -> str:
-    """The end of a long name, which tells paths apart."""
-    return name if len(name) <= most else "…" + name[1 - most :]
-
-
 def _colours(groups: np.ndarray) -> dict[str, str]:
     """The largest groups, in order of appearance."""
     names, firsts, counts = np.unique(groups, return_index=True, return_counts=True)
@@ -191,7 +189,7 @@ def dots(axes: Axes, x: np.ndarray, y: np.ndarray, groups: np.ndarray) -> None:
         if not np.isin(groups, list(colours)).all():
             colours["smaller groups"] = "0.75"
         marks = [Line2D([], [], color=each, marker="o", linestyle="") for each in colours.values()]
-        names = [_cut(name, 36) for name in colours]
+        names = [shortened(name, 36) for name in colours]
         axes.figure.legend(
             marks, names, loc="outside lower center", ncols=2 if max(map(len, names)) > 14 else 5
         )

@@ -1,9 +1,12 @@
 """The result of `treecli pca`."""
 
-from treecli.api import Context, GeodesicMetric, InputError, Labels, Result, TreeSet, counted
-from treecli_pca import search
+import numpy as np
+
+from treecli.api import Context, GeodesicMetric, InputError, Ints, Labels, Result, TreeSet, counted
+from treecli_pca import exact, seeded
 from treecli_pca.freeing import freed
 from treecli_pca.projecting import dominance, project_onto
+from treecli_pca.scoring import Best, best_of
 
 
 def principal_geodesic(
@@ -56,17 +59,28 @@ def principal_geodesic(
 
 def _search(
     context: Context, trees: TreeSet, metric: GeodesicMetric, method: str, random_pairs: int | None
-) -> tuple[search.Best, str, str]:
+) -> tuple[Best, str, str]:
     """The best pair, the name of the search that found it, and that in words."""
     if random_pairs:
-        pairs = search.random_pairs(context, len(trees), random_pairs)
+        pairs = draw_pairs(context, len(trees), random_pairs)
         how = f"the best of {counted(len(pairs), 'random pair')}"
-        return search.best_of(context, metric, trees, pairs), "random", how
-    if method != "seeded" and (best := search.exact(context, metric, trees, method == "exact")):
-        return (
-            best,
-            "exact",
-            f"the best of all {counted(len(trees) * (len(trees) - 1) // 2, 'pair')}",
-        )
+        return best_of(context, metric, trees, pairs), "random", how
+    insist = method == "exact"
+    left = None if method == "seeded" else exact.contenders(context, metric, trees, insist)
+    if left is None:
+        best = seeded.seeded(context, metric, trees)
+    elif insist or left.are_few(trees):
+        how = f"the best of all {counted(len(trees) * (len(trees) - 1) // 2, 'pair')}"
+        return exact.winner(context, metric, trees, left), "exact", how
+    else:
+        best = seeded.shortlisted(context, metric, trees, left)
     how = "the best pair that a seeded search found; --search exact proves the best, slowly"
-    return search.seeded(context, metric, trees), "seeded", how
+    return best, "seeded", how
+
+
+def draw_pairs(context: Context, trees: int, count: int) -> Ints:
+    """`count` distinct pairs, or all if there are no more."""
+    total = trees * (trees - 1) // 2
+    ranks = np.sort(context.rng("pairs").choice(total, min(count, total), replace=False))
+    second = ((1 + np.sqrt(1 + 8 * ranks)) // 2).astype(np.int64)
+    return np.column_stack([ranks - second * (second - 1) // 2, second])

@@ -1,6 +1,6 @@
 """Projecting many trees onto many geodesics."""
 
-from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
@@ -16,21 +16,15 @@ from treecli.api import (
     TreeSet,
     counted,
     listing,
+    percent,
     require_memory,
+    spans,
 )
 from treecli_pca.plots import geodesic_plots, groups_of, outliers
 
 _GEODESICS_A_PROJECTION = 6
-_SECONDS_A_BLOCK = 0.05
+_SECONDS_A_BLOCK = 0.1
 _MOST_PAIRS_A_BLOCK = 64
-
-_Block = tuple[slice, slice]
-_Job = tuple[GeodesicMetric, TreeSet, Ints, TreeSet]
-
-
-def projection_cost(metric: GeodesicMetric, trees: TreeSet) -> float:
-    """Rough seconds to project one of `trees`."""
-    return _GEODESICS_A_PROJECTION * metric.cost(trees)
 
 
 def project_block(
@@ -50,36 +44,20 @@ def project_all(
         f"projecting {len(trees):,} trees onto {counted(len(pairs), 'geodesic')}",
         "use fewer of either",
     )
+    # A block prepares each of its geodesics and each of its trees, so a square one wastes least.
+    cells = _SECONDS_A_BLOCK / (_GEODESICS_A_PROJECTION * metric.cost(trees))
+    height = min(len(pairs), _MOST_PAIRS_A_BLOCK, cells**0.5)
+    blocks = list(product(spans(len(pairs), height), spans(len(trees), cells / height)))
+    found = context.map(_project, (metric, ends, pairs, trees), blocks, "projections")
     out = np.empty((2, len(pairs), len(trees)))
-    for block, found in _projected(context, (metric, ends, pairs, trees)):
-        out[:, *block] = found
+    for block, values in zip(blocks, found, strict=True):
+        out[:, *block] = values
     return out
 
 
-def scores_of(
-    context: Context, metric: GeodesicMetric, ends: TreeSet, pairs: Ints, trees: TreeSet
-) -> Floats:
-    """For each pair, the sum of the squared residuals."""
-    scores = np.zeros(len(pairs))
-    for (rows, _), (_, residuals) in _projected(context, (metric, ends, pairs, trees)):
-        scores[rows] += (residuals**2).sum(axis=1)
-    return scores
-
-
-def _projected(context: Context, job: _Job) -> Iterator[tuple[_Block, tuple[Floats, Floats]]]:
-    metric, _, pairs, trees = job
-    cells = max(1, int(_SECONDS_A_BLOCK / projection_cost(metric, trees)))
-    height = min(len(pairs), _MOST_PAIRS_A_BLOCK, cells)
-    width = cells // height
-    blocks = [
-        (slice(row, row + height), slice(column, column + width))
-        for row in range(0, len(pairs), height)
-        for column in range(0, len(trees), width)
-    ]
-    return zip(blocks, context.map(_project, job, blocks, "projections"), strict=True)
-
-
-def _project(job: _Job, block: _Block) -> tuple[Floats, Floats]:
+def _project(
+    job: tuple[GeodesicMetric, TreeSet, Ints, TreeSet], block: tuple[slice, slice]
+) -> tuple[Floats, Floats]:
     metric, ends, pairs, trees = job
     return project_block(metric, ends, pairs[block[0]], trees[block[1]])
 
@@ -127,7 +105,7 @@ def dominance(trees: TreeSet, scores: Floats, axis: str) -> list[str]:
     count = int((shares > 0.5).argmax()) + 1
     names = [trees.labels[index] for index in remote[:count]]
     return [
-        f"{shares[count - 1]:.0%} of the variance along {axis} comes from "
+        f"{percent(shares[count - 1])} of the variance along {axis} comes from "
         f"{counted(count, 'outlying tree')} of {len(trees):,} ({listing(names)}), so it says "
         "little about the others."
     ]

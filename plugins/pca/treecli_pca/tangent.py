@@ -10,6 +10,7 @@ from treecli.api import (
     Floats,
     GeodesicMetric,
     InputError,
+    Ints,
     Labels,
     Points,
     Result,
@@ -23,6 +24,7 @@ from treecli_pca.plots import MOST_LOADINGS, groups_of, loadings_plot, map_plot
 from treecli_pca.projecting import dominance
 
 _MOST_DRAWN = 4
+_MOST_NAMES = 100_000_000  # Of taxa, in the table of loadings: one ladder of 20,000 taxa.
 
 
 class Tangent(NamedTuple):
@@ -85,6 +87,8 @@ def tangent_components(
 ) -> Result:
     """See the step `tangent-pca`."""
     colours = groups_of(trees, groups)
+    # The mean has splits like any one tree's, so this foresees most refusals.
+    _require_nameable(trees.split_sizes(trees.ids[: trees.offsets[1]]))
     fitted = fit_tangent(context, trees, metric, count)
     names = [f"pc{index + 1}" for index in range(count)]
     points = Points(fitted.transform(trees), trees.labels, names)
@@ -114,11 +118,20 @@ def tangent_components(
     )
 
 
+def _require_nameable(sizes: Ints) -> None:
+    if sizes.sum() > _MOST_NAMES:
+        raise InputError(
+            f"the loadings name each split by its taxa, which takes {sizes.sum():,} names, and the "
+            f"limit is {_MOST_NAMES:,}; choose some taxa with --keep-taxa, or use `treecli mds`"
+        )
+
+
 def _loadings(fitted: Tangent, names: list[str]) -> tuple[Table, list[str], Floats]:
     """A row for each edge and number on it: the table, short names for its rows, and its values."""
     mean, size = fitted.mean, fitted.mean.dimension
     free = fitted.free.reshape(-1, size, len(names))
     used = np.flatnonzero(abs(free).max(axis=(1, 2)) > 1e-12)
+    _require_nameable(np.r_[mean.split_sizes(mean.ids), fitted.trees.split_sizes(used)])
     edges = [
         *(("inner", clade) for clade in mean.clades(mean.ids)),
         *(("pendant", (taxon,)) for taxon in mean.taxa),

@@ -18,6 +18,8 @@ from treecli.api import (
     TreeSet,
     counted,
     listing,
+    percent,
+    share_between,
 )
 from treecli_pca.maps import plots
 from treecli_pca.maps.mapping import Map, Mapper
@@ -55,11 +57,8 @@ def map_items(
             "numbers; leave out --metric"
         )
     elif isinstance(items, Points):
-        maps, names, noun = (
-            [mapper.of_points(items, "rows", "Euclidean distance")],
-            items.rows,
-            "row",
-        )
+        maps = [mapper.of_points(items, "rows", "Euclidean distance")]
+        names, noun = items.rows, "row"
     else:
         maps, names, noun = [mapper.of_distances(items)], items.rows, "item"
 
@@ -90,7 +89,9 @@ def _facts(
 ) -> dict[str, Any]:
     size = found.true.max(initial=0) or 1
     true, mapped = found.true / size, found.mapped / size
-    usual = np.delete(np.arange(len(names)), found.outliers if found.robust else [])
+    grouped = groups != NO_GROUP
+    if found.robust:
+        grouped[found.outliers] = False
     return {
         "stress": float(np.linalg.norm(true - mapped) / (np.linalg.norm(true) or 1)),
         "correlation": _correlation(true, mapped),
@@ -99,7 +100,7 @@ def _facts(
         "sampled": found.fitted,
         "measure": found.measure,
         "outliers": [names[at] for at in found.outliers.tolist()],
-        "explained_by_groups": _explained(found.coordinates[usual], groups[usual]),
+        "explained_by_groups": share_between(found.coordinates[grouped], groups[grouped]),
         "missingness": None
         if missing is None
         else [_correlation(axis, missing) for axis in found.coordinates.T],
@@ -110,20 +111,6 @@ def _correlation(x: np.ndarray, y: np.ndarray) -> float | None:
     if len(x) < 2 or any(np.ptp(each) <= 1e-9 * abs(each).max() for each in (x, y)):
         return None
     return float(np.corrcoef(x / abs(x).max(), y)[0, 1])
-
-
-def _explained(coordinates: Floats, groups: np.ndarray) -> float | None:
-    """The share of the map's variance that lies between the groups' means."""
-    if (groups == groups[0]).all():
-        return None
-    grouped = groups != NO_GROUP
-    _, group, sizes = np.unique(groups[grouped], return_inverse=True, return_counts=True)
-    centred = coordinates[grouped] - coordinates[grouped][0]
-    if not 1 < len(sizes) < len(group) or not centred.any():
-        return None
-    centred = (centred - centred.mean(axis=0)) / abs(centred).max()
-    between = sum((np.bincount(group, axis) ** 2 / sizes).sum() for axis in centred.T)
-    return float(between / (centred**2).sum())
 
 
 def _quality(found: Map, facts: dict[str, Any], noun: str) -> str:
@@ -140,7 +127,7 @@ def _quality(found: Map, facts: dict[str, Any], noun: str) -> str:
     if facts["correlation"] is not None:
         text += f"; its distances correlate {facts['correlation']:.2f} with the true ones"
     if (share := facts["explained_by_groups"]) is not None:
-        text += f". The groups explain {share:.0%} of its spread"
+        text += f". The groups explain {percent(share)} of its spread"
     return text + "."
 
 
@@ -158,12 +145,12 @@ def _remarks(found: Map, facts: dict[str, Any], noun: str) -> list[str]:
             f"far from the rest, at up to {found.farness[0]:,.3g} times the radius that holds nine "
             f"in ten: {listing(outliers)}. {effect}"
         )
-    pulls = {axis: r for axis, r in enumerate(facts["missingness"] or [], 1) if r is not None}
-    if pulls:
-        follows = [str(axis) for axis, r in pulls.items() if abs(r) >= _FOLLOWS_MISSINGNESS]
+    by_axis = {axis: r for axis, r in enumerate(facts["missingness"] or [], 1) if r is not None}
+    if by_axis:
+        follows = [str(axis) for axis, r in by_axis.items() if abs(r) >= _FOLLOWS_MISSINGNESS]
         remarks.append(
             "The number of taxa that a tree lacks correlates "
-            + listing([f"{round(r, 2) + 0:.2f} with axis {axis}" for axis, r in pulls.items()])
+            + listing([f"{round(r, 2) + 0:.2f} with axis {axis}" for axis, r in by_axis.items()])
             + (f", so axis {listing(follows)} may show only what is missing." if follows else ".")
         )
     return remarks

@@ -4,7 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from treecli.api import Context, Distances, Floats, Ints, Metric, Points, TreeSet, View, counted
+from treecli.api import (
+    Context,
+    Distances,
+    Floats,
+    Ints,
+    Metric,
+    Points,
+    TreeSet,
+    View,
+    counted,
+    mean_filled,
+    spans,
+)
 from treecli_pca.maps.scaling import Features, Frame
 
 _MOST_CHECKED = 300
@@ -13,7 +25,7 @@ _MOST_PAIRS_TIMES_TAXA = 50_000_000  # For geodesics, which the lengths map can 
 _MOST_FITTED_ROWS = 10_000
 _PAIRS = 4_000_000  # To landmarks, within the bounds below.
 _LANDMARKS = 50, 1000
-_SECONDS_A_BLOCK = 0.1
+_SECONDS_A_BLOCK, _MOST_ROWS_A_BLOCK = 0.1, 5000
 _USUAL = 0.9  # The usual radius holds this share of the items; it is measured from the medoid.
 _FAR = 2.5  # Outliers lie beyond this many usual radii.
 _RIM = 1.25
@@ -41,7 +53,7 @@ class Map:
 class Mapper:
     """Maps `count` items.
 
-    If `robust`, an outlier pulls on the axes as it would from the usual radius, and is put just
+    If `robust`, an outlier weighs on the axes as it would from the usual radius, and is put just
     beyond all other items, in the direction of its projection.
     """
 
@@ -73,7 +85,7 @@ class Mapper:
         if self.robust and not trees.complete:
             profiles = self.context.run("profiles", trees=trees).outputs["points"]
             return self.of_points(profiles, name, "edge profiles")
-        true = _filled(self.context.distances(metric, trees[self.checked]))
+        true = mean_filled(self.context.distances(metric, trees[self.checked]))
         if self.robust and not metric.uses_lengths:
             features, fitted = Features.of_splits(trees), self.landmarks or _MOST_FITTED_ROWS
             return self._of_features(name, "√RF", features, np.sqrt(true), fitted)
@@ -100,7 +112,7 @@ class Mapper:
         firsts, which = (everything, everything) if metric.uses_lengths else trees.topologies
         distinct = trees if len(firsts) == self.count else trees[firsts]
         radii = self.context.distances(metric, distinct, trees[self._medoid(true)])
-        farness = _farness(_filled(radii)[which, 0])
+        farness = _farness(mean_filled(radii)[which, 0])
         affordable = max(int(np.clip(_PAIRS // len(firsts), *_LANDMARKS)), 2 * self.dimensions)
         is_small = len(firsts) <= _MOST_FOR_ALL_PAIRS
         fitted = self._sample(
@@ -113,7 +125,7 @@ class Mapper:
                 f"{counted(unknown, 'pair')} of trees share under four taxa and have no distance; "
                 "the map gives them the mean one. Without --metric no pair is needed"
             )
-        between = _filled(between)
+        between = mean_filled(between)
         frame = Frame.of(
             between,
             np.bincount(mark, self._weights(farness)[fitted]).astype(float),
@@ -122,8 +134,8 @@ class Mapper:
         if len(marks) == len(firsts):
             placed = frame.place(between)
         else:
-            size = int(np.clip(_SECONDS_A_BLOCK / (len(marks) * metric.cost(trees)), 1, 5000))
-            blocks = [slice(start, start + size) for start in range(0, len(firsts), size)]
+            size = min(_SECONDS_A_BLOCK / (len(marks) * metric.cost(trees)), _MOST_ROWS_A_BLOCK)
+            blocks = spans(len(firsts), size)
             shared = metric, distinct, distinct[marks], frame
             placed = np.vstack(list(self.context.map(_place, shared, blocks, "placing trees")))
         measure = "BHV distance" if self.robust else f"the metric {metric.name}"
@@ -164,14 +176,6 @@ def _farness(radii: Floats) -> Floats:
     """Distances from the medoid in usual radii; 0 if nearly all items are the medoid's copies."""
     usual = np.quantile(radii, _USUAL, method="lower") if len(radii) >= 10 else 0
     return radii / usual if usual else np.zeros(len(radii))
-
-
-def _filled(distances: Floats) -> Floats:
-    """Trees that share too few taxa have no distance: they get the mean one."""
-    unknown = np.isnan(distances)
-    if not unknown.any():
-        return distances
-    return np.where(unknown, distances[~unknown].sum() / max((~unknown).sum(), 1), distances)
 
 
 def _place(shared: tuple[Metric, TreeSet, TreeSet, Frame], rows: slice) -> Floats:
