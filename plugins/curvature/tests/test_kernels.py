@@ -12,6 +12,7 @@ from treecli_curvature.distances import distances
 from treecli_curvature.graph import Graph
 from treecli_curvature.moves import neighbourhoods
 from treecli_curvature.regrafts import regraft_edges
+from treecli_curvature.sample_edges import one_move_apart
 from treecli_curvature.spaces import Space
 from treecli_curvature.symmetry import all_shapes, all_trees
 from treecli_curvature.transport import transport_costs
@@ -109,6 +110,17 @@ def test_regraft_edges_are_those_of_the_graph():
     graph = Graph(Space("rspr", 6))
     expected = {(v, w) for v, *others in graph.around.tolist() for w in others if v < w}
     assert regraft_edges(graph.trees, 6, rooted=True).keys() == expected
+
+
+@pytest.mark.parametrize(
+    "space", [Space("nni", 6), Space("rnni", 4), Space("rnniu", 5), Space("dtt", 3, 3)]
+)
+def test_the_edges_of_a_sample_are_those_of_the_graph(space):
+    graph = Graph(space)
+    expected = {(v, w) for v, *others in graph.around.tolist() for w in others if v < w}
+    found, shapes = one_move_apart(space, graph.trees), graph.trees[:, : space.nodes].tolist()
+    assert found.keys() == expected
+    assert all(bool(moved) == (shapes[a] != shapes[b]) for (a, b), moved in found.items())
 
 
 def test_unrooted_regrafts_have_the_known_degree():

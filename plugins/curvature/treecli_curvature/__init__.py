@@ -45,7 +45,7 @@ def curvature(
 
     Two trees give their distance and curvature. More than two, such as MCMC runs, give the graph
     of their most frequent topologies, its separate peaks and its bottlenecks. With no trees,
-    --taxa-count gives the distribution over a whole space.
+    --taxa-count gives the distribution over a whole space. A sample may have up to 16,000 taxa.
 
     Args:
         trees: Two trees, or a sample of them.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treecli.api import Ints, Words, inline, kernel
+from treecli.api import Ints, Words, inline, kernel, spans
 from treecli_curvature.moves import neighbourhoods
 from treecli_curvature.spaces import Space
 from treecli_curvature.transport import Integers
@@ -59,11 +59,11 @@ def two_steps(space: Space, trees: Ints) -> TwoSteps:
     prints = np.empty((len(around) * (space.degree_bound + 1), 2), np.uint64)
     second_steps = np.zeros(len(around) + 1, np.int64)
     multipliers = _multipliers(space.width)
-    batch = max(1, _ENTRIES_IN_CACHE // (space.width * (space.degree_bound + 1)))
-    for start in range(0, len(around), batch):
-        rows, starts = neighbourhoods(space, around[start : start + batch])
-        second_steps[start : start + len(starts)] = second_steps[start] + starts
-        _fingerprint(rows, multipliers, prints[second_steps[start] :])
+    for part in spans(len(around), _ENTRIES_IN_CACHE / (space.width * (space.degree_bound + 1))):
+        rows, starts = neighbourhoods(space, around[part])
+        done = second_steps[part.start]
+        second_steps[part.start : part.stop + 1] = done + starts
+        _fingerprint(rows, multipliers, prints[done:])
     return TwoSteps(first_steps, second_steps, prints[: second_steps[-1]])
 
 

@@ -21,14 +21,15 @@ from treecli_curvature import plots
 from treecli_curvature.encoding import Encoder
 from treecli_curvature.export import graphml, records, tables_to_networkx
 from treecli_curvature.findings import ONLY_TIMES, sample_findings
-from treecli_curvature.landscape import Landscape, Peak, one_move_apart
+from treecli_curvature.landscape import Landscape, Peak
 from treecli_curvature.moves import as_bytes
+from treecli_curvature.sample_edges import one_move_apart
 from treecli_curvature.spaces import Space
 from treecli_curvature.walks import Walk
 
 _LEAST_PEAK_SHARE = 0.01
 _LEAST_PEAK_TREES = 5
-_BYTES_A_TAXON = 1500  # Of one topology, while looking for its neighbours.
+_BYTES_A_TAXON = 300  # Of one topology, while looking for its neighbours.
 _EDGES_LISTED = 10
 
 
@@ -36,7 +37,8 @@ def analyse_sample(
     context: Context, trees: TreeSet, space: Space, walk: Walk, most: int, export: bool
 ) -> Result:
     """The result of the `curvature` step for more than two trees."""
-    trees = trees[trees.weights > 0]
+    if not trees.weights.all():
+        trees = trees[trees.weights > 0]
     if not len(trees):
         raise InputError("every tree has weight 0; give trees with positive weights")
     if not trees.weighted:
@@ -118,7 +120,7 @@ def _peak_table(
     totals = np.zeros((len(peaks) + 1, chains.max() + 1))
     np.add.at(totals, (peak_of_tree, chains), trees.weights)
     tops = trees[examples[[peak.summit for peak in peaks]]]
-    splits = [tops.ids[tops.edge_trees == index] for index in range(len(tops))]
+    splits = np.split(tops.ids, tops.offsets[1:])[:-1]
     return Table(
         {
             "peak": list(range(len(peaks))),
@@ -133,7 +135,7 @@ def _peak_table(
                 float(frequencies[peak.valley]) if peak.valley >= 0 else 0.0 for peak in peaks
             ],
             "clades_not_in_peak_0": [
-                " | ".join(", ".join(tops.clade(split)) for split in np.setdiff1d(own, splits[0]))
+                " | ".join(map(", ".join, tops.clades(np.setdiff1d(own, splits[0]))))
                 for own in splits
             ],
         }

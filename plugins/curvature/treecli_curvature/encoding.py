@@ -31,7 +31,10 @@ class Encoder:
         self.names = trees.taxa[not trees.rooted :]
         self.taxa = taxa = len(self.names)
         if taxa > MOST_TAXA:
-            raise InputError(f"{trees.place(0)} has {taxa:,} taxa; the limit is {MOST_TAXA:,}")
+            raise InputError(
+                f"{trees.place(0)} has {len(trees.taxa):,} taxa, and the limit for moves between "
+                f"trees is {MOST_TAXA:,}; choose some with --keep-taxa, or use the metric rf"
+            )
         self.parents = np.full((len(trees), 2 * taxa - 1), -1, NODE)
         self._inner_nodes = np.empty((len(trees), taxa - 1), NODE)
         everything = np.full(trees.splits.shape[1], ~np.uint64(0))
@@ -40,7 +43,7 @@ class Encoder:
         tree, edge = _link(*columns, self.parents, self._inner_nodes, *scratch)
         if tree >= 0:
             inner = edge < trees.offsets[tree + 1]
-            node = f"the node above {listing(self._members(edge))}" if inner else "the root"
+            node = f"the node above {self._taxa_below(edge)}" if inner else "the root"
             if not (inner or trees.rooted):
                 node = f"the node next to {trees.taxa[0]}"
             raise InputError(
@@ -77,18 +80,18 @@ class Encoder:
         columns = [self.parents, (ranks - first).clip(0), gaps[:, first:]]
         return np.hstack(columns[: 2 + (space.longest > 1)]).astype(NODE)
 
-    def node_name(self, tree: int, node: int) -> str:
+    def _node_name(self, tree: int, node: int) -> str:
         """A leaf's taxon, or an inner node by the taxa below it."""
         if node < self.taxa:
             return f"the leaf {self.names[node]}"
         if self.parents[tree, node] < 0:
             return "the root"
         edge = self.trees.offsets[tree] + self._inner_nodes[tree].tolist().index(node)
-        return f"the node above {listing(self._members(edge))}"
+        return f"the node above {self._taxa_below(edge)}"
 
-    def _members(self, edge: int) -> list[str]:
+    def _taxa_below(self, edge: int) -> str:
         members = self.trees.members(self.trees.ids[edge])[0]
-        return [self.trees.taxa[taxon] for taxon in np.flatnonzero(members)]
+        return listing([self.trees.taxa[taxon] for taxon in np.flatnonzero(members)])
 
     def _lengths(self) -> Floats:
         """The length of the edge above each node; 0 at the root."""
@@ -116,7 +119,7 @@ class Encoder:
         if faults.any():
             tree, node = np.argwhere(faults)[0]
             cause = cause.replace("VALUE", f"{values[tree, node]:.10g}")
-            raise InputError(f"{self.trees.place(tree)}: {self.node_name(tree, node)} {cause}")
+            raise InputError(f"{self.trees.place(tree)}: {self._node_name(tree, node)} {cause}")
 
     def _refuse_ties(self, tied: np.ndarray, order: Ints, space: Space) -> None:
         if tied.any():
@@ -126,8 +129,8 @@ class Encoder:
             if max(lower, upper) < self.taxa:
                 remedy += f", or use --space {space.name}u if all leaves are at time 0"
             raise InputError(
-                f"{self.trees.place(tree)}: {self.node_name(tree, lower)} and "
-                f"{self.node_name(tree, upper)} are at the same time; {remedy}"
+                f"{self.trees.place(tree)}: {self._node_name(tree, lower)} and "
+                f"{self._node_name(tree, upper)} are at the same time; {remedy}"
             )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any
 
-from treecli.api import counted, listing
+from treecli.api import counted, listing, percent
 from treecli_curvature.spaces import Space
 from treecli_curvature.walks import Walk
 
@@ -55,14 +55,14 @@ def sample_findings(
     findings = [
         _headline(peaks, held, next(iter(passes.values()), None)),
         f"The graph has {data['vertices']:,} of the {data['distinct_topologies']:,} sampled "
-        f"topologies ({data['coverage']:.0%} of the trees) and "
+        f"topologies ({percent(data['coverage'])} of the trees) and "
         f"{counted(data['edge_count'], 'edge')} of {space}.",
     ]
     if peaks and held < _LEAST_COVERAGE:
         findings.append("Most trees lie on no peak, so the graph shows only part of the sample.")
     findings += map(_describe_peak, peaks[:_SHOWN])
     findings += (
-        f"A bottleneck separates {edge['separated']:.0%} of the trees: {_describe_edge(edge)}."
+        f"A bottleneck separates {percent(edge['separated'])} of the trees: {_describe_edge(edge)}."
         for edge in list(passes.values())[:_SHOWN]
     )
     if data["edge_count"]:
@@ -79,14 +79,15 @@ def _headline(peaks: list[dict[str, Any]], held: float, bottleneck: dict[str, An
     if not peaks:
         return "The sample has no peak: its topologies are too scattered, or it is too short."
     if len(peaks) == 1:
-        return f"The sample has one peak, holding {held:.0%} of its trees."
-    text = f"The sample has {len(peaks):,} separate peaks, holding {held:.0%} of its trees"
+        return f"The sample has one peak, holding {percent(held)} of its trees."
+    text = f"The sample has {len(peaks):,} separate peaks, holding {percent(held)} of its trees"
     if bottleneck is None:
         return f"{text}; no edge of the graph joins two of them."
     a, b = (peaks[at]["share"] for at in sorted((bottleneck["peak1"], bottleneck["peak2"])))
     return (
-        f"{text}; the {'main ' * (len(peaks) > 2)}bottleneck, between {a:.0%} and {b:.0%} of the "
-        f"trees, is where {_describe_move(bottleneck)} (κ = {bottleneck['kappa_value']:.2g})."
+        f"{text}; the {'main ' * (len(peaks) > 2)}bottleneck, between {percent(a)} and "
+        f"{percent(b)} of the trees, is where {_describe_move(bottleneck)} "
+        f"(κ = {bottleneck['kappa_value']:.2g})."
     )
 
 
@@ -106,7 +107,7 @@ def _describe_edge(edge: dict[str, Any]) -> str:
 
 
 def _describe_peak(peak: dict[str, Any]) -> str:
-    shares = [f"{share:.0%}" for name, share in peak.items() if name.startswith("share_in_chain")]
+    shares = [percent(share) for name, share in peak.items() if name.startswith("share_in_chain")]
     text = f"Peak {peak['peak']} holds {peak['share']:.1%} of the trees"
     if len(shares) > 1:
         text += f" (by chain: {listing(shares, 8)})"

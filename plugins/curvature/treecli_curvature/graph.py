@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from treecli.api import Ints, Words
+from treecli.api import Ints, Words, spans
 from treecli_curvature.adjacent import fingerprints
 from treecli_curvature.moves import neighbourhoods
 from treecli_curvature.spaces import Space
@@ -24,8 +24,7 @@ class Graph:
         vertices = np.arange(len(trees), dtype=np.int32)
         around = np.repeat(vertices[:, None], space.degree_bound + 1, axis=1)
         self.degrees = np.empty(len(trees), np.int64)
-        for start in range(0, len(trees), _TREES_A_BATCH):
-            part = slice(start, start + _TREES_A_BATCH)
+        for part in spans(len(trees), _TREES_A_BATCH):
             rows, starts = neighbourhoods(space, self.trees[part])
             self.degrees[part] = np.diff(starts) - 1
             around[part][np.arange(around.shape[1]) <= self.degrees[part, None]] = self.find(rows)

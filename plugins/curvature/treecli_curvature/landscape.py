@@ -8,9 +8,6 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from treecli.api import Context, Floats, Ints
-from treecli_curvature.moves import as_bytes, neighbourhoods
-from treecli_curvature.regrafts import regraft_edges
-from treecli_curvature.spaces import Space
 from treecli_curvature.transport import Integers
 from treecli_curvature.walks import Surroundings, Walk
 
@@ -80,24 +77,6 @@ class Landscape:
         shared = walk, around, degrees, _whole_numbers(self.weights), _short_distances(around)
         found = (kappa for part in context.map(_edges, shared, blocks, "edges") for kappa in part)
         return dict(zip(map(tuple, edges.tolist()), found, strict=True))
-
-
-def one_move_apart(space: Space, trees: Ints) -> dict[tuple[int, int], int]:
-    """The edges among distinct trees, with the taxa that move as a bitset: 0 if only times do."""
-    if space.name == "rspr":
-        return regraft_edges(trees, space.taxa, space.rooted)
-    vertex_of = {key: vertex for vertex, key in enumerate(as_bytes(trees).tolist())}
-    edges = {}
-    for a, tree in enumerate(trees):
-        for key in as_bytes(neighbourhoods(space, tree[None])[0]).tolist():
-            if a < (b := vertex_of.get(key, -1)):
-                edges[a, b] = 0
-    ends = np.unique(list(edges)).astype(np.int64)
-    shapes = as_bytes(trees[:, : space.nodes])
-    for (i, j), moved in regraft_edges(trees[ends], space.taxa, space.rooted).items():
-        if (edge := (int(ends[i]), int(ends[j]))) in edges and shapes[edge[0]] != shapes[edge[1]]:
-            edges[edge] = moved
-    return edges
 
 
 def _root(groups: list[int], vertex: int) -> int:

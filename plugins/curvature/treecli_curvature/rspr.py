@@ -23,7 +23,7 @@ def scratch(nodes: int) -> Ints:
 
 def finish(work: Ints) -> int | None:
     """The distance of the pair on which `rspr_distances` has just given up, if it can be had."""
-    from treecli_curvature.packing import fewest_cuts
+    from treecli_curvature.packing import fewest_cuts  # scipy's solvers are slow to import.
 
     cuts_so_far, leaves = work[_WHOLE, KEPT, :2].tolist()
     cuts = fewest_cuts(work[_CLUSTER, [TREE, FOREST], : 2 * leaves - 1])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treecli.api import Context, InputError, Ints, owners
+from treecli.api import Context, InputError, Ints, owners, spans
 from treecli_curvature.adjacent import edge_curvatures
 from treecli_curvature.graph import Graph
 from treecli_curvature.moves import neighbourhoods
@@ -86,8 +86,8 @@ def survey(context: Context, space: Space, walk: Walk, all_pairs: bool = False) 
     """The curvature of every edge, or of every pair of distinct trees."""
     require_surveyable(space, all_pairs)
     shapes = all_shapes(space)
-    step = 1 if all_pairs else max(1, _WALKS_A_BLOCK // space.degree_bound**3)
-    blocks = [shapes[start : start + step] for start in range(0, len(shapes), step)]
+    step = 1 if all_pairs else _WALKS_A_BLOCK / space.degree_bound**3
+    blocks = [shapes[part] for part in spans(len(shapes), step)]
     shared = space, walk, Graph(space) if all_pairs else None
     levels: dict[Level, Tally] = {}
     for found in context.map(_survey_shapes, shared, blocks, f"{space.taxa} taxa"):
@@ -130,16 +130,11 @@ def _survey_shapes(
     ]
 
 
-def _batches(count: int, degree: int) -> Iterator[slice]:
-    step = max(1, _ENTRIES_A_BATCH // degree**2)
-    return (slice(start, start + step) for start in range(0, count, step))
-
-
 def _edges(
     space: Space, walk: Walk, shapes: Ints, origins: Ints, others: Ints
 ) -> Iterator[Integers]:
     """Rows of distance, numerator, denominator and summed degrees."""
-    for part in _batches(len(others), space.degree_bound):
+    for part in spans(len(others), _ENTRIES_A_BATCH / space.degree_bound**2):
         used, owned = np.unique(origins[part], return_inverse=True)
         found = edge_curvatures(space, walk, shapes[used], owned, others[part])
         yield np.column_stack([np.ones_like(owned), *found])
@@ -149,7 +144,7 @@ def _any_pairs(graph: Graph, walk: Walk, shape: Ints, others: Ints) -> Iterator[
     """The same rows for one tree and any others, with distances read from the graph."""
     near, ends = graph.around[graph.find(shape)[0]], graph.find(others)
     table = graph.distances(near)
-    for part in _batches(len(ends), len(near)):
+    for part in spans(len(ends), _ENTRIES_A_BATCH / len(near) ** 2):
         far, distances = graph.around[ends[part]], table[ends[part], 0]
         detours = table[far] - (distances - 2)[:, None, None]
         here, there = np.broadcast_to(graph.degrees[near], far.shape), graph.degrees[far]

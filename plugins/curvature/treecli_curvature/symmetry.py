@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from treecli.api import Ints, inline, kernel
+from treecli.api import Ints, inline, kernel, spans
 from treecli_curvature.moves import arrange, as_bytes, copy, neighbourhoods, scratch_for, store
 from treecli_curvature.spaces import Layout, Space
 
@@ -55,8 +55,7 @@ def _standardised(space: Space, firsts: Ints, seconds: Ints) -> tuple[Ints, Ints
     pairs = np.concatenate([firsts, seconds], axis=1)
     symmetries = np.empty(len(pairs), np.int64)
     scratch, codes = scratch_for(space, 9), np.empty(space.nodes, np.int64)
-    for start in range(0, len(pairs), _ROWS_A_CALL):
-        part = slice(start, start + _ROWS_A_CALL)
+    for part in spans(len(pairs), _ROWS_A_CALL):
         _standardise(space.layout, pairs[part], symmetries[part], scratch, codes)
     return pairs, symmetries
 
