@@ -85,6 +85,18 @@ def test_cached_partners_equal_a_full_search_even_with_copies(seed):
     assert tree.leaders(9).tolist() == [tree.leaders_at(at, 9).tolist() for at in range(30)]
 
 
+@pytest.mark.parametrize("merges", [0, 3, 25, 39])
+def test_a_tree_that_stops_early_starts_as_the_whole_one(merges):
+    rows = (np.random.default_rng(0).random((5, 40)) < 0.3).astype(float)
+    whole, part = (fit(rows, Settings(absolute=True), merges=each).tree for each in (None, merges))
+    assert part.pairs.tolist() == whole.pairs[:merges].tolist()
+    assert part.energy(6) == close(whole.energy(6)[: merges + 1])
+
+
+def test_sodium_is_a_class_and_not_a_missing_response():
+    assert read_response(np.array(["Na", "K", "None"]), "auto").classes == ["K", "Na", "None"]
+
+
 def test_uncorrelated_variables_merge_without_turning():
     tree = Tree.of_covariance(np.diag([1.0, 3, 2]))
     assert tree.pairs.tolist() == [[0, 1], [1, 2]]

@@ -17,6 +17,7 @@ from treecli.api import (
     Points,
     Result,
     Table,
+    capitalised,
     counted,
     require_memory,
 )
@@ -77,7 +78,7 @@ def _plots(model: Model, sample: Sample, support: bootstrap.Support | None) -> d
     def names(variables: Ints) -> Sequence[str]:
         return sample.short_names(model.fit.columns[variables])
 
-    size, shown = model.fit.tree.size, model.vectors()[: plots.SHOWN_VECTORS]
+    size, shown = model.fit.tree.size, model.vectors(plots.SHOWN_VECTORS)
     bars = sum(min(len(plots.heaviest(vector)), plots.SHOWN_LOADINGS) + 3 for vector in shown)
     return {
         "vectors": Plot(
@@ -144,8 +145,7 @@ def _describe(model: Model, sample: Sample, prepared: Floats, search: Search) ->
     if len(set(verdicts.values())) > 1:
         verdict = " ".join(f"{clause}, {text}." for clause, text in verdicts.items())
     else:
-        text = _clusters(clusters, sample.noun)
-        verdict = f"{text[0].upper()}{text[1:]}."
+        verdict = f"{capitalised(_clusters(clusters, sample.noun))}."
     verdict += (
         f" At level {model.level:,}, {data['energy']:.1%} of the variance lies in "
         f"{counted(len(vectors), 'basis vector')}"
@@ -153,7 +153,7 @@ def _describe(model: Model, sample: Sample, prepared: Floats, search: Search) ->
     if data["sampled"]:
         verdict += f", fitted to a sample of {data['sampled']:,} trees"
     findings = [verdict + "."]
-    for at, vector in enumerate(model.vectors()[:_DESCRIBED_VECTORS]):
+    for at, vector in enumerate(model.vectors(_DESCRIBED_VECTORS)):
         findings.append(
             f"T{at + 1} ({model.energies[at]:.1%}) {_in_words(vector, columns, sample)}."
         )

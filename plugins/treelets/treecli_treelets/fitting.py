@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from treecli.api import Context, Floats, InputError, Ints
+from treecli.api import Context, Floats, InputError, Ints, spans
 from treecli_treelets.importance import COLLINEAR, targeted
 from treecli_treelets.transform import Tree
 
@@ -55,8 +55,10 @@ class Fit:
         return (rows[:, self.columns] - self.means) / self.scales
 
 
-def fit(rows: Floats, settings: Settings, response: Response | None = None) -> Fit:
-    """Screen, and grow the tree. A column constant in these rows correlates with nothing."""
+def fit(
+    rows: Floats, settings: Settings, response: Response | None = None, merges: int | None = None
+) -> Fit:
+    """Screen, and grow the tree or its first `merges`. A constant correlates with nothing."""
     constant = (rows == rows[0]).all(axis=0)
     means = np.where(constant, rows[0], rows.mean(axis=0))
     centred = rows - means
@@ -75,7 +77,7 @@ def fit(rows: Floats, settings: Settings, response: Response | None = None) -> F
     scaled = settings.standardise & ~constant
     scales = np.where(scaled, spreads / np.sqrt(len(rows) - 1), 1)[columns]
     centred /= scales
-    return Fit(columns, means[columns], scales, Tree.of_centred(centred, settings.absolute))
+    return Fit(columns, means[columns], scales, Tree.of_centred(centred, settings.absolute, merges))
 
 
 def varying_columns(rows: Floats, names: Sequence[str]) -> Ints:
@@ -95,9 +97,8 @@ def map_fits(
     variables: int, label: str,
 ) -> Iterator[Answer]:  # fmt: skip
     """`context.map` for blocks that each grow a tree, with few large covariances held at once."""
-    at_once = max(1, int(_COVARIANCE_BYTES_AT_ONCE // (4 * variables**2)))
-    for start in range(0, len(blocks), at_once):
-        yield from context.map(function, shared, blocks[start : start + at_once], label)
+    for part in spans(len(blocks), _COVARIANCE_BYTES_AT_ONCE / (4 * variables**2)):
+        yield from context.map(function, shared, blocks[part], label)
 
 
 def _explained(unit_columns: Floats, response: Response) -> Floats:

@@ -36,8 +36,8 @@ class Model:
         variances = self.fit.tree.variances
         return variances[self.leaders] / float(variances[: self.fit.tree.size].sum())
 
-    def vectors(self) -> Floats:
-        return self.fit.tree.vectors(self.level, self.places)
+    def vectors(self, most: int | None = None) -> Floats:
+        return self.fit.tree.vectors(self.level, self.places[:most])
 
     def scores(self, rows: Floats) -> Floats:
         parts = np.array_split(rows, 1 + rows.size // _CELLS_AT_ONCE)
@@ -116,7 +116,7 @@ def read_response(
     classes, codes = np.unique(values, return_inverse=True)
     if len(classes) < 2:
         raise InputError("the response is the same for every row, so there is nothing to predict")
-    for row in np.flatnonzero(is_missing(values)).tolist():
+    for row in np.flatnonzero(lacks_response(values)).tolist():
         raise InputError(f"{said(row)}; drop rows that lack one")
     numeric = np.array([_is_number(value) for value in classes])
     if learner == "auto":
@@ -137,9 +137,10 @@ def read_response(
     return Response(values.astype(float)[:, None], ())
 
 
-def is_missing(values: np.ndarray) -> Bools:
-    """'None' can name a class, as of those given no treatment; None cannot."""
-    return np.array([each is None or str(each).lower() in _MISSING for each in values.tolist()])
+def lacks_response(values: np.ndarray) -> Bools:
+    """Fewer marks count than in a table's cells: 'None', '-' and 'Na' can all name classes."""
+    texts = ["" if each is None else str(each) for each in values.tolist()]
+    return np.array([text.lower() in _MISSING and text != "Na" for text in texts])
 
 
 def _is_number(value: str | float) -> bool:

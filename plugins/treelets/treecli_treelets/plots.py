@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from treecli.api import Floats, Ints
+from treecli.api import Floats, Ints, shortened
 from treecli_treelets.model import Model
 from treecli_treelets.selection import Choice
 
@@ -59,7 +59,7 @@ def heaviest(vector: Floats) -> Ints:
 def vectors(
     figure: "Figure", model: Model, names: Names, bands: tuple[Floats, Floats] | None
 ) -> None:
-    shown = model.fit.tree.vectors(model.level, model.places[:SHOWN_VECTORS])
+    shown = model.vectors(SHOWN_VECTORS)
     members = [heaviest(vector) for vector in shown]
     tops = [each[:SHOWN_LOADINGS] for each in members]
     labels = iter(_cut(names(np.concatenate(tops))))
@@ -92,6 +92,4 @@ def cross_validation(figure: "Figure", choice: Choice, measure: str) -> None:
 
 
 def _cut(names: Sequence[str]) -> list[str]:
-    return [
-        name if len(name) <= _LONGEST else f"{name[:35]}…{name[36 - _LONGEST :]}" for name in names
-    ]
+    return [shortened(name, _LONGEST) for name in names]

@@ -17,14 +17,16 @@ from treecli.api import (
     listing,
     order_of,
     require_memory,
+    spans,
 )
 from treecli_treelets.chance import Chance
 from treecli_treelets.fitting import Response, varying_columns
-from treecli_treelets.model import is_missing, read_response
+from treecli_treelets.model import lacks_response, read_response
 
 _FEWEST_BLOCKS = 10
 _MOST_TREES = 10_000
-_CLADES_AT_ONCE = 1000
+_CELLS_AT_ONCE = 1 << 24
+_MOST_NAMES = 100_000_000  # Of taxa, in all the variables' names: one ladder of 20,000 taxa.
 
 
 class Sample(NamedTuple):
@@ -60,10 +62,8 @@ def prepare(
     """Check the inputs, and match the response and blocks to the rows."""
     if len(data) < 2:
         raise InputError("treelets need at least 2 rows or trees to find what varies together")
-    is_trees, values = (
-        isinstance(data, TreeSet),
-        None if response is None else response.as_given(data),
-    )
+    is_trees = isinstance(data, TreeSet)
+    values = None if response is None else response.as_given(data)
     fitted = np.arange(len(data)) if values is None else _with_a_response(context, values, is_trees)
     is_sampled = is_trees and len(fitted) > _MOST_TREES and not exact
     if is_sampled:
@@ -90,15 +90,13 @@ def prepare(
     target = None
     if values is not None:
         target = read_response(values[fitted], learner, [table.rows[at] for at in fitted.tolist()])
-    noun, are_clades = (
-        "split" if is_trees else "variable",
-        isinstance(data, TreeSet) and data.complete,
-    )
+    noun = "split" if is_trees else "variable"
+    are_clades = isinstance(data, TreeSet) and data.complete
     return Sample(table, fitted, columns, target, block, chances, noun, are_clades, is_sampled)
 
 
 def _with_a_response(context: Context, values: np.ndarray, is_trees: bool) -> Ints:
-    rows, noun = np.flatnonzero(~is_missing(values)), "tree" if is_trees else "row"
+    rows, noun = np.flatnonzero(~lacks_response(values)), "tree" if is_trees else "row"
     if len(rows) < 2:
         raise InputError(f"fewer than 2 {noun}s have a response; check its file")
     if len(rows) < len(values):
@@ -124,6 +122,11 @@ def _tree_table(context: Context, trees: TreeSet, min_frequency: float) -> Point
             if rarer.any()
             else "all the trees have the same topology, so no split comes and goes"
         )
+    if (spelt := int(trees.split_sizes(kept).sum())) > _MOST_NAMES:
+        raise InputError(
+            f"each split is named by its taxa, and these {len(kept):,} would take {spelt:,} names, "
+            f"where the limit is {_MOST_NAMES:,}; choose some taxa with --keep-taxa"
+        )
     context.note(
         f"using {len(kept):,} of {counted(len(counts), 'split')}: {(rarer == 0).sum():,} are in "
         f"every tree, and {(rarer > 0).sum() - len(kept):,} fall under --min-frequency"
@@ -131,8 +134,8 @@ def _tree_table(context: Context, trees: TreeSet, min_frequency: float) -> Point
     require_memory(16 * len(trees) * len(kept), "the table of splits", "raise --min-frequency")
     values, used = np.zeros((len(trees), len(kept))), is_kept[trees.ids]
     values[trees.edge_trees[used], (np.cumsum(is_kept) - 1)[trees.ids[used]]] = 1
-    parts = np.split(kept, range(_CLADES_AT_ONCE, len(kept), _CLADES_AT_ONCE))
-    names = [",".join(clade) for part in parts for clade in trees.clades(part)]
+    parts = spans(len(kept), _CELLS_AT_ONCE / len(trees.taxa))
+    names = [",".join(clade) for part in parts for clade in trees.clades(kept[part])]
     return Points(values, trees.labels, names)
 
 

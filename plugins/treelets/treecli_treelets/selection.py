@@ -4,12 +4,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from treecli.api import Context, Floats, InputError, Ints, counted, require_memory
+from treecli.api import Context, Floats, InputError, Ints, counted, require_memory, spans
 from treecli_treelets.fitting import Response, Settings, fit, map_fits
 from treecli_treelets.transform import TIE, first_best
 
-MAX_DIMENSION_BY_ENERGY = 100
-MAX_DIMENSION_BY_RISK = 25
+_MOST_BY_ENERGY, _MOST_BY_RISK = 100, 25  # The largest K that is tried by default.
 _CELLS_AT_ONCE = 1 << 20
 _RIDGE = 1e-13  # Splits are often collinear, or constant within classes.
 
@@ -59,7 +58,7 @@ def by_energy(
 ) -> Choice:
     """A K that holds enough held-out energy, and the lowest level where it holds the most."""
     size = settings.size(rows)
-    width = min(size, search.dimension or search.max_dimension or MAX_DIMENSION_BY_ENERGY)
+    width = min(size, search.dimension or search.max_dimension or _MOST_BY_ENERGY)
     folds = make_folds(blocks, search.folds)
     held_out = [folds == fold for fold in np.unique(folds)]
     count = size if search.highest is None else search.highest + 1
@@ -87,7 +86,7 @@ def by_risk(
     choices = []
     for settings in candidates:
         size = settings.size(rows)
-        width = min(size, most, search.dimension or search.max_dimension or MAX_DIMENSION_BY_RISK)
+        width = min(size, most, search.dimension or search.max_dimension or _MOST_BY_RISK)
         shared = rows, response, settings, width
         tables = map_fits(context, _held_out_loss, shared, held_out, size, "cross-validating")
         table = sum(tables, np.zeros((size, width))) / len(rows)
@@ -128,12 +127,12 @@ def _levels(search: Search, size: int) -> Ints:
 
 def _held_out_energy(shared: tuple[Floats, Settings, int, int], held_out: np.ndarray) -> Floats:
     rows, settings, width, levels = shared
-    fitted = fit(rows[~held_out], settings)
+    fitted = fit(rows[~held_out], settings, merges=levels - 1)
     scores = fitted.tree.all_scores(fitted.prepare(rows[held_out]))
     energy = np.einsum("ij,ij->i", scores, scores)
     if not (total := energy[: fitted.tree.size].sum()):  # The rows are the mean: nothing is lost.
         return np.ones((levels, width))
-    return np.cumsum(energy[fitted.tree.leaders(width, levels)] / total, axis=1)
+    return np.cumsum(energy[fitted.tree.leaders(width)] / total, axis=1)
 
 
 def _held_out_loss(shared: tuple[Floats, Response, Settings, int], held_out: np.ndarray) -> Floats:
@@ -145,10 +144,10 @@ def _held_out_loss(shared: tuple[Floats, Response, Settings, int], held_out: np.
     leaders = fitted.tree.leaders(width)
     changed = np.append(True, (leaders[1:] != leaders[:-1]).any(axis=1))
     learner = _discriminant_errors if response.classes else _squared_errors
-    distinct, step = leaders[changed], max(1, _CELLS_AT_ONCE // (width * len(rows)))
+    distinct = leaders[changed]
     losses = [
-        learner(scores[distinct[at : at + step]], response.columns[train], response.columns[test])
-        for at in range(0, len(distinct), step)
+        learner(scores[distinct[part]], response.columns[train], response.columns[test])
+        for part in spans(len(distinct), _CELLS_AT_ONCE / (width * len(rows)))
     ]
     return np.vstack(losses)[np.cumsum(changed, dtype=np.int64) - 1]
 

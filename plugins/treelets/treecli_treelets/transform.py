@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from treecli.api import Bools, Floats, Ints, require_memory
+from treecli.api import Bools, Floats, Ints, offsets_of, require_memory, spans
 from treecli_treelets import kernels
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ _NO_HISTORY = np.empty((0, 0))
 
 @dataclass(frozen=True)
 class Tree:
-    """All p - 1 merges. Level L is the basis after the first L; its vectors keep their places."""
+    """All p - 1 merges, or the first few. Level L is the basis after L of them."""
 
     sums: Ints
     differences: Ints
@@ -30,14 +30,14 @@ class Tree:
 
     @classmethod
     def of_covariance(cls, covariance: Floats, absolute: bool = False) -> "Tree":
-        return _grow(np.diag(covariance), lambda start, stop: covariance[start:stop], absolute)
+        return _grow(np.diag(covariance), covariance.__getitem__, absolute, len(covariance))
 
     @classmethod
-    def of_centred(cls, rows: Floats, absolute: bool = False) -> "Tree":
+    def of_centred(cls, rows: Floats, absolute: bool = False, merges: int | None = None) -> "Tree":
         """The tree of the sample covariance, of which only one triangle is ever formed.
 
         Copies of a column merge first, and constant columns last, so neither needs a covariance:
-        the many splits of a few trees make few distinct columns.
+        the many splits of a few trees make few distinct columns. With `merges` it stops there.
         """
         scaled = rows / np.sqrt(len(rows) - 1)
         variances = np.einsum("ij,ij->j", scaled, scaled)
@@ -48,15 +48,17 @@ class Tree:
         copies, constant = np.flatnonzero((ranks > 0) & ~is_constant), np.flatnonzero(is_constant)
         counts = np.bincount(originals[~is_constant])[distinct]
         sums = scaled[:, distinct] * np.sqrt(counts)
+        merges = len(variances) - 1 if merges is None else merges
         core = _grow(
-            variances[distinct] * counts, lambda a, b: sums[:, a:b].T @ sums[:, :b], absolute
-        )
+            variances[distinct] * counts, lambda part: sums[:, part].T @ sums[:, : part.stop],
+            absolute, merges - len(copies),
+        )  # fmt: skip
         # The sum of m copies, √m x, takes in one more at the angle atan(1 / √m).
         made = np.column_stack([variances * (ranks + 1), 0 * variances])[copies]
         root = distinct[core.sums[-1] if len(core.sums) else 0]
         total = core.variances[-2:].max()
         last = np.where((root < constant)[:, None], [total, 0], [0, total])
-        return cls(
+        tree = cls(
             np.concatenate([originals[copies], distinct[core.sums], np.full(len(constant), root)]),
             np.concatenate([copies, distinct[core.differences], constant]),
             np.concatenate([signs[copies], core.correlations, 0.0 * constant]),
@@ -65,10 +67,14 @@ class Tree:
             ),
             np.concatenate([variances, made.ravel(), core.variances[core.size :], last.ravel()]),
         )
+        steps = (
+            each[:merges] for each in (tree.sums, tree.differences, tree.correlations, tree.angles)
+        )
+        return cls(*steps, tree.variances[: len(variances) + 2 * merges])
 
     @property
     def size(self) -> int:
-        return len(self.sums) + 1
+        return len(self.variances) - 2 * len(self.sums)
 
     @property
     def pairs(self) -> Ints:
@@ -82,10 +88,10 @@ class Tree:
 
     def inputs(self) -> Ints:
         """The two vectors that each merge rotates, as indices into `variances`."""
-        current, inputs = list(range(self.size)), []
+        size, current, inputs = self.size, list(range(self.size)), []
         for step, (a, b) in enumerate(self.pairs.tolist()):
             inputs.append((current[a], current[b]))
-            current[a], current[b] = self.size + 2 * step, self.size + 2 * step + 1
+            current[a], current[b] = size + 2 * step, size + 2 * step + 1
         return np.array(inputs, np.int64).reshape(-1, 2)
 
     def scores(self, rows: Floats, level: int) -> Floats:
@@ -112,8 +118,8 @@ class Tree:
         from scipy import sparse
 
         places = np.arange(self.size) if places is None else places
-        blocks = np.split(places, range(_BLOCK, len(places), _BLOCK))
-        return sparse.hstack([sparse.csc_array(self.vectors(level, b).T) for b in blocks], "csc")
+        blocks = (self.vectors(level, places[part]).T for part in spans(len(places), _BLOCK))
+        return sparse.hstack(list(map(sparse.csc_array, blocks)), "csc")
 
     def covariance(self, original: Floats, level: int) -> Floats:
         """The `original` covariance in the level's basis."""
@@ -125,12 +131,13 @@ class Tree:
         rotated[np.abs(rotated) < threshold] = 0
         return self.restore(self.restore(rotated, level).T, level)
 
-    def leaders(self, dimension: int, levels: int | None = None) -> Ints:
-        """For the first `levels`, the vectors of most energy, as indices into `variances`."""
+    def leaders(self, dimension: int) -> Ints:
+        """For each level, the vectors of most energy, as indices into `variances`."""
         energy = self._tied_energy()
         order = np.argsort(-energy[: self.size], kind="stable")
-        require_memory(24 * self.size * dimension, "ranking the bases", "lower --dimension")
-        leaders = np.empty((levels or self.size, dimension), np.int64)
+        levels = len(self.sums) + 1
+        require_memory(24 * levels * dimension, "ranking the bases", "lower --dimension")
+        leaders = np.empty((levels, dimension), np.int64)
         kernels.rank(self.places, energy, order, np.empty_like(order), leaders)
         return leaders
 
@@ -164,11 +171,11 @@ class Tree:
         for kept, gone in self._merges():
             joined.append((sizes[kept], sizes[gone]))
             sizes[kept] += sizes[gone]
-        starts, spans = [0] * self.size, []
+        starts, slices = [0] * self.size, []
         for (kept, gone), (left, right) in zip([*self._merges()][::-1], joined[::-1], strict=True):
             starts[gone] = starts[kept] + left
-            spans.append((starts[kept], starts[gone] + right))
-        return np.argsort(starts), np.array(spans[::-1], np.int64).reshape(-1, 2)
+            slices.append((starts[kept], starts[gone] + right))
+        return np.argsort(starts), np.array(slices[::-1], np.int64).reshape(-1, 2)
 
     def _tied_energy(self) -> Floats:
         """The variances without their last few bits, so that rounding does not rank them."""
@@ -191,12 +198,12 @@ def _copies(columns: Floats, absolute: bool) -> tuple[Ints, Floats, Ints]:
     signs = np.sign(columns[(columns != 0).argmax(axis=0), np.arange(size)]) if absolute else 1.0
     shapes = (columns * signs / np.where(scales > 0, scales, 1)).T.round(13) + 0.0
     fractions, exponents = np.frexp(scales)
-    seen: dict[tuple[bytes, float], list[int]] = {}
-    originals, ranks = np.empty((2, size), np.int64)
-    for at, scale in enumerate(np.ldexp(fractions.round(13), exponents).tolist()):
-        alike = seen.setdefault((shapes[at].tobytes(), scale), [])
-        alike.append(at)
-        originals[at], ranks[at] = alike[0], len(alike) - 1
+    keys = np.ascontiguousarray(np.column_stack([shapes, np.ldexp(fractions.round(13), exponents)]))
+    _, firsts, kinds, counts = np.unique(keys.view(f"V{keys[0].nbytes}").ravel(), True, True, True)
+    originals, ranks = firsts[kinds], np.empty(size, np.int64)
+    ranks[np.argsort(kinds, kind="stable")] = np.arange(size) - offsets_of(counts)[:-1].repeat(
+        counts
+    )
     return originals, np.sign(np.einsum("ij,ij->j", columns, columns[:, originals])), ranks
 
 
@@ -206,24 +213,32 @@ def _rotated(rows: Floats, pairs: Ints, angles: Floats, history: Floats = _NO_HI
     return rows
 
 
-def _grow(variances: Floats, rows: Callable[[int, int], Floats], absolute: bool) -> Tree:
-    """Merge everything. `rows(a, b)` gives those rows of the covariance, to column b at least."""
-    size = len(variances)
-    require_memory(4 * size**2, f"the covariance of {size:,} variables", "keep fewer with --keep")
-    packed = np.empty(size * (size - 1) // 2)
-    for start in range(0, size, _BLOCK):
-        for b, row in enumerate(rows(start, min(start + _BLOCK, size)), start):
+def _grow(variances: Floats, rows: Callable[[slice], Floats], absolute: bool, most: int) -> Tree:
+    """The first `most` merges. `rows` gives those of the covariance, at least to the diagonal."""
+    size, count = len(variances), int(np.clip(most, 0, len(variances) - 1))
+    held = size if count else 0
+    require_memory(4 * held**2, f"the covariance of {size:,} variables", "keep fewer with --keep")
+    packed = np.empty(held * (held - 1) // 2)
+    for part in spans(held, _BLOCK):
+        for b, row in enumerate(rows(part), part.start):
             packed[b * (b - 1) // 2 :][:b] = row[:b]
     work = np.zeros((4, size))
     work[kernels.VARIANCE], work[kernels.BOUND] = variances, np.inf
     np.divide(1, np.sqrt(variances), out=work[kernels.SCALE], where=variances > 0)
     active, partner = np.arange(size), np.full(size, kernels.STALE)
-    sums, differences = np.empty((2, size - 1), np.int64)
-    record = np.empty((size - 1, 4))
-    for start in range(0, size - 1, _BLOCK):
-        stop = min(start + _BLOCK, size - 1)
+    (sums, differences), record = np.empty((2, count), np.int64), np.empty((count, 4))
+    for part in spans(count, _BLOCK):
         kernels.merge(
-            packed, start, stop, absolute, work, active, partner, sums, differences, record
+            packed,
+            part.start,
+            part.stop,
+            absolute,
+            work,
+            active,
+            partner,
+            sums,
+            differences,
+            record,
         )
     variances = np.concatenate([variances, record[:, kernels.FIRST_VARIANCE :].ravel()])
     return Tree(
