@@ -78,8 +78,8 @@ def estimate(context: Context, pool: Pool, metric: Metric | None, settings: Sett
         "sizes": [len(pool.x), len(pool.y)],
         "effective_size": worth if ordered else None,
         "blocks": verdict.chance.blocks if settings.permutations else None,
-        "reading": _label(verdict),
-        "readings": {_label(each): _summary(each) for each in verdicts},
+        "reading": verdict.chance.label,
+        "readings": {each.chance.label: _summary(each) for each in verdicts},
     }
     reason = ""
     if differ is not False and settings.permutations:
@@ -103,10 +103,6 @@ def estimate(context: Context, pool: Pool, metric: Metric | None, settings: Sett
 
 def _unordered(sample: Sample) -> Order:
     return Order((Reading("independent", 1.0, 1.0, np.zeros(len(sample), np.int64)),))
-
-
-def _label(verdict: Verdict) -> str:
-    return min(reading.label for reading in verdict.chance.readings)
 
 
 def _summary(verdict: Verdict) -> dict[str, Any]:

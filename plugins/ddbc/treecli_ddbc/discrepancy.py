@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treecli.api import Context, Floats, InputError, Ints, Table, TreeSet
+from treecli.api import Context, Floats, InputError, Ints, Table, TreeSet, spans
 from treecli_ddbc import labelling, placing
 from treecli_ddbc.labelling import FEWEST_PERMUTATIONS, Chance, label_counts
 from treecli_ddbc.pool import Pool
@@ -269,8 +269,7 @@ def _means_and_peaks(
     """Under each labelling: the weighted mean of the discrepancy over all points, and its peak."""
     untaken_ones = everything[:, 1:] - counts[:, 1:2]
     over_all, over_ones, peaks = np.zeros((3, counts.shape[1] - 1))
-    for start in range(0, len(sums), _SITES_AT_ONCE):
-        part = slice(start, start + _SITES_AT_ONCE)
+    for part in spans(len(sums), _SITES_AT_ONCE):
         delta = divergence(sums[part])
         over_all += np.einsum("ij,i->j", delta, everything[part, 0].astype(float))
         over_ones += np.einsum("ij,ij->j", delta, counts[part, 1:] + untaken_ones[part])

@@ -4,7 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from treecli.api import Context, InputError, Ints, Labels, Points, Result, Table, TreeSet, counted
+from treecli.api import (
+    Context,
+    InputError,
+    Ints,
+    Labels,
+    Points,
+    Result,
+    Table,
+    TreeSet,
+    counted,
+    percent,
+)
 from treecli_ddbc import explaining
 from treecli_ddbc.plots import Layout, clusters_plot, decomposition_plot, distribution_plot
 from treecli_ddbc.tables import depths, indices, numbers, titles_of
@@ -19,11 +30,8 @@ def decompose(
     context: Context, discrepancy: Table, labels: Labels, layout: Layout | None, view: View | None
 ) -> Result:
     """See the step `ddbc-effects`."""
-    delta, weights, titles = (
-        depths(discrepancy),
-        numbers(discrepancy, "weight"),
-        titles_of(discrepancy),
-    )
+    delta, weights = depths(discrepancy), numbers(discrepancy, "weight")
+    titles = titles_of(discrepancy)
     jsd = round(float(weights @ numbers(discrepancy, "discrepancy")), 14)
     sides, clusters = indices(discrepancy, "label", 2), _cluster_numbers(discrepancy, labels)
     count = int(clusters.max(initial=-1)) + 1
@@ -59,9 +67,8 @@ def decompose(
         for index, each in enumerate(described):
             reason = _explain(context, view, each, clusters == each["cluster"], sides, titles)
             said[index] = f"{said[index]} {reason}".strip()
-        outputs |= _representatives(context, view, clusters, found) | {
-            "contrast": _contrasts(found)
-        }
+        outputs |= _representatives(context, view, clusters, found)
+        outputs["contrast"] = _contrasts(found)
     if len(found) > len(said):
         said.append(f"{counted(len(found) - len(said), 'cluster')} more contribute less.")
     threshold = numbers(discrepancy, "threshold")[0] if "threshold" in discrepancy.columns else None
@@ -91,11 +98,11 @@ def _cluster_numbers(discrepancy: Table, labels: Labels) -> Ints:
 
 def _in_words(cluster: dict[str, Any], sizes: Ints, titles: tuple[str, str], noun: str) -> str:
     x, y = (
-        f"{count:,} of {title} ({count / max(size, 1):.0%})"
+        f"{count:,} of {title} ({percent(count / max(size, 1))})"
         for title, count, size in zip(titles, (cluster["n_x"], cluster["n_y"]), sizes, strict=True)
     )
     return (
-        f"Cluster {cluster['cluster']} gives {cluster['share']:.0%} of the divergence, with "
+        f"Cluster {cluster['cluster']} gives {percent(cluster['share'])} of the divergence, with "
         f"{counted(cluster['size'], noun)}: {x} and {y}."
     )
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from treecli.api import Bools, Context, Floats, Ints, Points, TreeSet
+from treecli.api import Bools, Context, Floats, Ints, Points, TreeSet, capitalised, percent
 from treecli_ddbc.views import View
 
 _MOST_CONTRASTED = 10_000
@@ -70,11 +70,11 @@ def _columns(points: Points, a: Floats, b: Floats) -> dict[str, Any]:
 
 def in_words(found: dict[str, Any], inside: str, outside: str, *, by_topology: bool) -> str:
     """A sentence on what `contrast` found, or none. A difference `by_topology` keeps to clades."""
-    has = "has {:.0%} of the quartets in {} and {:.0%} in {}"
-    has = has if found.get("by_quartets") else "is in {:.0%} of {} and {:.0%} of {}"
+    has = "has {} of the quartets in {} and {} in {}"
+    has = has if found.get("by_quartets") else "is in {} of {} and {} of {}"
     clades = [
         f"the clade {found['names']['splits'][0]} "
-        + has.format(row["inside"], inside, row["outside"], outside)
+        + has.format(percent(row["inside"]), inside, percent(row["outside"]), outside)
         for row in found.get("splits", [])[:1]
         if by_topology or abs(row["inside"] - row["outside"]) >= _DECISIVE_GAP
     ]
@@ -97,7 +97,7 @@ def in_words(found: dict[str, Any], inside: str, outside: str, *, by_topology: b
     elif "lengths" in found and ratio > _LEAST_RATIO:
         scale = [f"the median tree is {ratio:.3g} times as long in {larger} as in {smaller}"]
     text = "; ".join(clades if by_topology else clades + columns + (scale or edges))
-    return f"{text[0].upper()}{text[1:]}." if text else ""
+    return f"{capitalised(text)}." if text else ""
 
 
 def _deviations(effect: float) -> str:

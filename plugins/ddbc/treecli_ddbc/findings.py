@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from treecli.api import Order
 from treecli_ddbc.discrepancy import Settings
 from treecli_ddbc.pool import Pool
 from treecli_ddbc.verdict import Verdict, decisive
@@ -34,7 +35,10 @@ def main_findings(
     worth = f"they are worth only {worth} independent {noun}s"
     if not settings.permutations:
         return [f"Between {both} the {size}. It was not tested."]
-    if differ is not None:
+    # A test of scarce chains misses even a wide gap, so its silence must not come first.
+    is_scarce = any(reading.is_scarce for reading in cautious.chance.readings)
+    is_weak = differ is False and is_scarce and len(verdicts) == 1 and not settings.block_size
+    if differ is not None and not is_weak:
         few = min(verdict.chance.blocks) < _FEW_BLOCKS and not settings.block_size
         doubt = f"{'As chains' if differ else 'But'} {worth}." * few
         parts = f"{_outcome(verdict, both)}: their {size}.", doubt, reason
@@ -45,17 +49,19 @@ def main_findings(
             f"{settings.block_size:,} they hold {_pair(verdict.chance.blocks)}.",
             f"Their {size}, and was not tested. Give a smaller --block-size, or none.",
         ]
-    if cautious.p_value is None:
+    if cautious.p_value is None or is_weak:
         seen = f"As sampled, {both} are {_separation(verdict, settings)}"
         seen += f" (Jensen-Shannon divergence {_bits(verdict.divergence)} of at most {scale})."
-        as_chains = f"{worth}, too few to test that"
     else:
         seen = f"Whether {both} differ depends on what their order means."
+    as_chains = f"{worth}, too few to test that"
+    if cautious.p_value is not None:
         as_chains = f"{worth}, and {_outcome(cautious, 'them', 'they')}"
     if len(verdicts) == 1:
         return [f"{seen} But {as_chains}.", reason, "Longer chains would settle it."]
     outcomes = as_chains, _outcome(verdicts[1], "them", "they")
-    return [" ".join([seen, *map(_labelled, verdicts, outcomes)]), reason]
+    clauses = Order.clauses(each.chance.label for each in verdicts)
+    return [" ".join([seen, *map("{}, {}.".format, clauses, outcomes)]), reason]
 
 
 def further_findings(pool: Pool, verdict: Verdict, settings: Settings) -> list[str]:
@@ -100,11 +106,6 @@ def _within(names: Sequence[str], joint: str = " and ") -> str:
     if "raw" in names:
         return ""
     return " in " + joint.join(map(view_in_words, names))
-
-
-def _labelled(verdict: Verdict, outcome: str) -> str:
-    doubtful = min(verdict.chance.readings, key=lambda reading: reading.label)
-    return f"{doubtful.clause}, {outcome}."
 
 
 def _separation(verdict: Verdict, settings: Settings) -> str:

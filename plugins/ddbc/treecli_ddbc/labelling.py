@@ -33,6 +33,11 @@ class Chance(NamedTuple):
     hidden: float
     labellings: Bytes
 
+    @property
+    def label(self) -> str:
+        """The reading's name: that of a chain, if either sample is taken for one."""
+        return min(reading.label for reading in self.readings)
+
 
 class Units(NamedTuple):
     """The sets of taken points that a permutation moves whole.

@@ -55,20 +55,16 @@ def place(context: Context, view: View, taken: Ints, neighbours: int | None) -> 
     anchors, radii = view.at(whole.firsts[fitted]), None
     if neighbours:
         within = pairs_of(anchors, anchors, metric)
-        radii = np.concatenate(list(context.map(_radii, (within, neighbours), _strips(within))))
+        radii = np.concatenate(list(context.map(_radii, (within, neighbours), within.strips())))
     # Where few trees repeat, placing them all costs less than a copy of the distinct ones.
     is_copied = isinstance(view.items, Points) or 2 * distinct < len(order)
     pairs = pairs_of(
         view.at(whole.firsts) if is_copied else cast(TreeSet, view.items), anchors, metric
     )
-    found = context.map(_nearest, (pairs, neighbours, radii), _strips(pairs), "placing")
+    found = context.map(_nearest, (pairs, neighbours, radii), pairs.strips(), "placing")
     nearest = np.concatenate(list(found))[slice(None) if is_copied else whole.firsts]
     nearest[fitted] = np.arange(count)
     return Placement(nearest[view.sites], whole.firsts[fitted], sample)
-
-
-def _strips(pairs: Between) -> list[range]:
-    return sorted(pairs.strips(), key=min)
 
 
 def _radii(shared: tuple[Between, int], rows: range) -> Floats:

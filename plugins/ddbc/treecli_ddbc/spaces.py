@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treecli.api import Context, Floats, Ints, Metric, Pairs, TreeSet, frozen
+from treecli.api import Context, Floats, Ints, Metric, Pairs, TreeSet, frozen, mean_filled, spans
 from treecli_ddbc.kernels import squared_distances
 
 # Given a strip's columns and values: the radii that matter, as (kinds, rows), the graph's first.
@@ -73,7 +73,7 @@ class Between(ABC):
 
     @abstractmethod
     def strips(self) -> list[range]:
-        """Ranges of rows that make up one task each."""
+        """Ranges of rows, in order, that make up one task each."""
 
     @abstractmethod
     def strip(self, rows: range) -> Floats:
@@ -100,7 +100,7 @@ class _BetweenTrees(Between):
         self.size, self.pairs = len(pairs.a), pairs
 
     def strips(self) -> list[range]:
-        return self.pairs.strips()
+        return sorted(self.pairs.strips(), key=min)
 
     def strip(self, rows: range) -> Floats:
         return self._filled(np.ascontiguousarray(self.pairs.strip(rows)))
@@ -109,11 +109,7 @@ class _BetweenTrees(Between):
         return self._filled(context.distances(self.pairs.metric, self.pairs.a))
 
     def _filled(self, values: Floats) -> Floats:
-        """A pair that shares too few taxa for a distance gets the mean of its row."""
-        if self.pairs.a.complete:
-            return values
-        means = np.ma.masked_invalid(values).mean(axis=1).filled(1.0)
-        return np.where(np.isnan(values), means[:, None], values)
+        return values if self.pairs.a.complete else mean_filled(values, axis=1)
 
 
 class _BetweenPoints(Between):
@@ -245,7 +241,7 @@ def _between(queries: Floats, axes: Floats) -> Floats:
 
 
 def _cut(size: int, most: int) -> list[range]:
-    return [range(start, min(start + max(1, most), size)) for start in range(0, size, max(1, most))]
+    return [range(size)[part] for part in spans(size, most)]
 
 
 def _winding_order(points: Floats) -> Ints:

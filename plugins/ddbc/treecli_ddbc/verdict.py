@@ -112,9 +112,7 @@ def _best_estimate(observed: Statistics, by_chance: Statistics, settings: Settin
         chance = by_chance.estimates.mean(axis=1)
         usable = chance <= max(chance[0], most / 2)
         estimates = ((estimates - chance) / np.maximum(1 - chance / most, ROUNDING))[usable]
-    elif (
-        settings.permutations
-    ):  # Too short a chain, whose fine neighbourhoods hold only successors.
+    elif settings.permutations:  # Too short a chain: fine neighbourhoods hold only successors.
         estimates = estimates[:1]
     return round(float(np.clip(estimates.max(), 0, most)), 12)
 

@@ -17,6 +17,7 @@ from treecli.api import (
     Points,
     TreeSet,
     Words,
+    spans,
 )
 from treecli_ddbc.pool import Pool, Sample
 
@@ -123,9 +124,9 @@ def _tree_keys(trees: TreeSet, metric: Metric) -> Words:
     of_splits, of_taxa = (
         rng.integers(1 << 63, size=n, dtype=np.uint64) for n in (len(trees.splits), len(trees.taxa))
     )
-    keys, step = np.empty(len(trees), np.uint64), max(1, _EDGES_AT_ONCE // len(trees.taxa))
-    for start in range(0, len(trees), step):
-        some, offsets = slice(start, start + step), trees.offsets[start : start + step + 1]
+    keys = np.empty(len(trees), np.uint64)
+    for some in spans(len(trees), _EDGES_AT_ONCE / len(trees.taxa)):
+        offsets = trees.offsets[some.start : some.stop + 1]
         edges = slice(offsets[0], offsets[-1])
         inner, tips = of_splits[trees.ids[edges]], of_taxa * trees.present[some]
         for number in range(trees.dimension):

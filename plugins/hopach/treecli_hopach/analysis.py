@@ -41,13 +41,13 @@ def cluster(
     settings: Settings,
 ) -> list[Clustering]:  # fmt: skip
     """The topology comes first if it has separated clusters, whatever the rule."""
-    spaces, is_rs = spaces_of(context, items, metric), rule in ("mss", "greedy")
+    spaces, as_in_r = spaces_of(context, items, metric), rule in ("mss", "greedy")
     separated = [
         fitting.by_separation(space, items, settings)
-        for space in (spaces[:-1] if is_rs else spaces)
+        for space in (spaces[:-1] if as_in_r else spaces)
     ]
     fits = separated
-    if is_rs:
+    if as_in_r:
         fits = [fitting.as_in_r(space, items, settings, rule == "greedy") for space in spaces]
     views = list(zip(spaces, fits, strict=True))
     if len(views) > 1 and not separated[0].has_structure:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from treecli.api import Bools, Context, Floats, InputError, Ints, Metric, TreeSet
+from treecli.api import Bools, Context, Floats, InputError, Ints, Metric, TreeSet, spans
 from treecli_hopach import rows
 from treecli_hopach.pam import TIE
 
@@ -36,9 +36,7 @@ def over_splits(trees: TreeSet, metric: Metric) -> Resample:
 def membership(context: Context, resample: Resample, medoids: Ints, count: int) -> Floats:
     """(items, clusters) shares of `count` replicates. Tied medoids share a replicate."""
     seeds = context.seeds(count, "hopach")
-    blocks = [
-        seeds[at : at + _REPLICATES_PER_BLOCK] for at in range(0, count, _REPLICATES_PER_BLOCK)
-    ]
+    blocks = [seeds[part] for part in spans(count, _REPLICATES_PER_BLOCK)]
     votes = sum(context.map(_votes, (resample, medoids), blocks, "bootstrapping"), np.zeros(1))
     shares = votes.T / count
     shares[medoids] = np.eye(len(medoids))

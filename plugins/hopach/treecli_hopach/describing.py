@@ -20,6 +20,9 @@ from treecli.api import (
     common_folder,
     counted,
     listing,
+    percent,
+    share_between,
+    with_and,
 )
 from treecli_hopach import bootstrap, plots
 from treecli_hopach.analysis import Clustering
@@ -73,10 +76,9 @@ def describe(context: Context, items: Items, found: list[Clustering], replicates
 
 def _facts(found: Clustering, names: Sequence[str], missing: np.ndarray | None) -> dict[str, Any]:
     hierarchy, labels = found.hierarchy, found.labels
-    share = None
-    if missing is not None and len(found.sizes) > 1 and (kept := missing[labels >= 0]).var():
-        means = np.bincount(labels[labels >= 0], kept) / found.sizes
-        share = float(found.sizes @ (means - kept.mean()) ** 2 / (len(kept) * kept.var()))
+    share = (
+        None if missing is None else share_between(missing[labels >= 0, None], labels[labels >= 0])
+    )
     return {
         "structure": len(found.sizes) > 1,
         "sizes": found.sizes,
@@ -131,8 +133,7 @@ def _by(found: Clustering) -> str:
 def _clusters(found: Clustering) -> str:
     if len(found.sizes) == 1:
         return "no clusters"
-    *others, last = [f"{size:,}" for size in found.sizes]
-    sizes = f"{', '.join(others)} and {last}"
+    sizes = with_and(f"{size:,}" for size in found.sizes)
     if len(found.sizes) > _LISTED_SIZES:
         sizes = f"{found.sizes.min():,} to {found.sizes.max():,}"
     width = found.hierarchy.silhouettes[found.hierarchy.main].mean()
@@ -180,7 +181,7 @@ def _remarks(found: Clustering, facts: dict[str, Any], noun: str, is_first: bool
     if (share := facts["missingness"]) is not None:
         caution = ", so they may show only what is missing" * (share >= _FOLLOWS_MISSINGNESS)
         remarks.append(
-            f"The clusters explain {share:.0%} of the variance in how many taxa a tree lacks"
+            f"The clusters explain {percent(share)} of the variance in how many taxa a tree lacks"
             f"{caution}."
         )
     return remarks
@@ -215,8 +216,8 @@ def _add_trees(context: Context, result: Result, trees: TreeSet, found: Clusteri
         if "topology" in result.outputs and 1 < len(counts) <= min(_FEW_TOPOLOGIES, len(trees) / 5):
             result.findings.append(
                 f"There are only {len(counts)} topologies, the commonest in "
-                f"{counts.max() / len(trees):.0%} of the trees, but they are too close for a gap "
-                "between them; `splits` gives their frequencies."
+                f"{percent(counts.max() / len(trees))} of the trees, but they are too close for a "
+                "gap between them; `splits` gives their frequencies."
             )
         return
     if 1 < len(trees.sources) <= len(trees) // 2:
@@ -240,7 +241,7 @@ def _files(trees: TreeSet, found: Clustering) -> str:
     for label in range(min(len(found.sizes), _DESCRIBED_CLUSTERS)):
         counts = Counter(sources[found.labels == label].tolist()).most_common(2)
         shares = [
-            f"{count / found.sizes[label]:.0%} {source.removeprefix(folder)}"
+            f"{percent(count / found.sizes[label])} {source.removeprefix(folder)}"
             for source, count in counts
         ]
         parts.append(f"cluster {label} is {' and '.join(shares)}")
@@ -256,7 +257,7 @@ def _add_membership(
     shares, labels = shares[found.labels >= 0], found.labels[found.labels >= 0]
     result.findings.append(
         f"In the bootstrap a {noun} is nearest to its own medoid "
-        f"{shares[np.arange(len(labels)), labels].mean():.0%} of the time."
+        f"{percent(shares[np.arange(len(labels)), labels].mean())} of the time."
     )
     result.plots["membership"] = Plot(
         "Bootstrap membership: a column an item, coloured by the clusters that it joins.",

@@ -10,6 +10,7 @@ from treecli_hopach import levels, mss_rule, separation_rule
 from treecli_hopach.discreteness import Grain
 from treecli_hopach.levels import Level
 from treecli_hopach.pam import Splitter
+from treecli_hopach.rows import USE_A_SAMPLE
 from treecli_hopach.spaces import Items, Space
 
 FAR = 10
@@ -121,6 +122,5 @@ def _sample(space: Space, items: Items, most: float) -> Ints:
 
 
 def _splitter(matrix: Floats, settings: Settings) -> Splitter:
-    advice = "leave out --exact and R's rules, so that a sample is clustered"
-    require_memory(matrix.nbytes / 7, "clustering", advice)
+    require_memory(matrix.nbytes / 7, "clustering", USE_A_SAMPLE)
     return Splitter(matrix, settings.max_children, settings.mean)

@@ -35,8 +35,8 @@ class Hierarchy:
             main,
             [levels.mss(splitter, level) for level in everything],
             [splitter.silhouettes(levels.labels_of(level)) for level in everything],
-            levels.order_of(splitter.matrix, everything[main]),
-            levels.order_of(splitter.matrix, everything[-1]),
+            levels.items_in_order(splitter.matrix, everything[main]),
+            levels.items_in_order(splitter.matrix, everything[-1]),
         )
 
     @property

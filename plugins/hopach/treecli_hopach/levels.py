@@ -117,7 +117,7 @@ def labels_of(level: Level) -> Ints:
     return labels
 
 
-def order_of(matrix: Floats, level: Level) -> Ints:
+def items_in_order(matrix: Floats, level: Level) -> Ints:
     """The items cluster by cluster, and in clusters of three or more outwards from the medoid."""
     labels = labels_of(level)
     medoids = np.array([cluster.medoid for cluster in level])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treecli.api import Floats, Ints
+from treecli.api import Floats, Ints, spans
 from treecli_hopach import kernels
 
 TIE = 1e-12
@@ -74,9 +74,8 @@ class Splitter:
     def sums(self, rows: Ints, columns: Ints, squared: bool = False) -> Floats:
         """For each of `columns`, the sum of its distances to `rows`."""
         out = np.zeros(len(columns))
-        step = max(1, _CELLS_PER_CALL // len(columns))
-        for start in range(0, len(rows), step):
-            kernels.add_rows(self.matrix, rows[start : start + step], columns, squared, out)
+        for part in spans(len(rows), _CELLS_PER_CALL / len(columns)):
+            kernels.add_rows(self.matrix, rows[part], columns, squared, out)
         return out
 
     def group(self, members: Ints) -> Group:
@@ -87,9 +86,8 @@ class Splitter:
     def silhouettes(self, labels: Ints) -> Floats:
         """Every item's silhouette, for labels 0, 1, ... of all the items."""
         sizes, out = np.bincount(labels), np.empty(len(labels))
-        sums, step = np.empty(len(sizes)), max(1, _CELLS_PER_CALL // len(labels))
-        for start in range(0, len(labels), step):
-            rows = slice(start, start + step)
+        sums = np.empty(len(sizes))
+        for rows in spans(len(labels), _CELLS_PER_CALL / len(labels)):
             kernels.level_silhouettes(
                 self.matrix[rows], labels[rows], labels, sizes, sums, out[rows]
             )

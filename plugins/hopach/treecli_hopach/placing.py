@@ -49,11 +49,8 @@ def _nearest_centres(space: Space, fit: Fit, level: Level, items: Ints) -> _Plac
     An item's mean squared distance to them, less theirs to the cluster's centre, estimates its own
     squared distance to that centre.
     """
-    rng, matrix, most = (
-        space.context.rng("references"),
-        fit.splitter.matrix,
-        _references(len(items), level),
-    )
+    rng, matrix = space.context.rng("references"), fit.splitter.matrix
+    most = _references(len(items), level)
     chosen = [
         np.append(c.medoid, rng.permutation(c.members[c.members != c.medoid])[: most - 1])
         for c in level

@@ -2,7 +2,18 @@
 
 import numpy as np
 
-from treecli.api import Context, Floats, InputError, Points, kernel, require_memory, squared_gap
+from treecli.api import (
+    Context,
+    Floats,
+    InputError,
+    Points,
+    kernel,
+    require_memory,
+    spans,
+    squared_gap,
+)
+
+USE_A_SAMPLE = "leave out --exact and R's rules, so that a sample is clustered"
 
 _PRODUCTS_PER_BLOCK = 1 << 27
 _CELLS_PER_BLOCK = 1 << 18
@@ -24,13 +35,12 @@ def prepare_table(points: Points, measure: str) -> Floats:
 
 def distances_within(context: Context, prepared: Floats, measure: str) -> Floats:
     """The exactly symmetric matrix of `distances`."""
-    count, advice = len(prepared), "leave out --exact and R's rules, so that a sample is clustered"
-    require_memory(9 * count**2, f"the distances between {count:,} rows", advice)
+    count = len(prepared)
+    require_memory(9 * count**2, f"the distances between {count:,} rows", USE_A_SAMPLE)
     step = max(_TILE, min(_PRODUCTS_PER_BLOCK // prepared.size, _CELLS_PER_BLOCK // count))
-    spans = [slice(start, min(start + step, count)) for start in range(0, count, step)]
-    matrix = np.empty((count, count))
-    blocks = context.map(_lower_block, (prepared, measure), spans, "distances")
-    for span, block in zip(spans, blocks, strict=True):
+    parts, matrix = spans(count, step), np.empty((count, count))
+    blocks = context.map(_lower_block, (prepared, measure), parts, "distances")
+    for span, block in zip(parts, blocks, strict=True):
         matrix[span, : span.stop], matrix[: span.stop, span] = block, block.T
     return matrix
 

@@ -5,7 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from treecli.api import Context, Distances, Floats, InputError, Ints, Metric, Points, TreeSet
+from treecli.api import (
+    Context,
+    Distances,
+    Floats,
+    InputError,
+    Ints,
+    Metric,
+    Points,
+    TreeSet,
+    mean_filled,
+)
 from treecli_hopach import bootstrap, rows
 from treecli_hopach.discreteness import Grain
 
@@ -105,13 +115,13 @@ class _Trees(Space):
         return None if self.metric.uses_lengths else self.trees.topologies
 
     def _known(self, distances: Floats) -> Floats:
-        if self.trees.complete or not (unknown := np.isnan(distances)).any():
+        if self.trees.complete or not np.isnan(distances).any():
             return distances
         self.context.warn(
             "some trees share under four taxa and have no distance, so they are given the mean "
             "one; without --metric no pair of trees is needed"
         )
-        return np.where(unknown, np.nansum(distances) / max((~unknown).sum(), 1), distances)
+        return mean_filled(distances)
 
 
 def spaces_of(context: Context, items: Items, metric: Metric | str | None) -> list[Space]:
@@ -138,12 +148,8 @@ def spaces_of(context: Context, items: Items, metric: Metric | str | None) -> li
     views = context.views(items, metric)
     if metric is None and not items.complete:
         profiles = context.run("profiles", trees=views[0].trees).outputs["points"].values
-        prepared = rows.prepare(profiles, "euclidean")
-        return [
-            _Profiles(
-                context, views[0].name, "profile", _MOST_TREES, profiles, prepared, "euclidean"
-            )
-        ]
+        name, prepared = views[0].name, rows.prepare(profiles, "euclidean")
+        return [_Profiles(context, name, "profile", _MOST_TREES, profiles, prepared, "euclidean")]
     for view in views:
         view.metric.check(view.trees)
     return [_Trees(context, v.name, v.metric.name, _MOST_TREES, v.trees, v.metric) for v in views]

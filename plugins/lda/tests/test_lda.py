@@ -178,7 +178,7 @@ def test_a_guessed_root_does_not_decide(write):
 
 
 def test_a_sample_chooses_the_path_and_every_tree_is_placed(monkeypatch):
-    monkeypatch.setattr("treecli_lda.search._MOST_JUDGES", 40)
+    monkeypatch.setattr("treecli_lda.search._MOST_SCORED", 40)
     some, every = (
         treecli.lda(*two_sets(50), search="screened", exact=each) for each in (False, True)
     )

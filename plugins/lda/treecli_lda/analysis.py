@@ -4,7 +4,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from treecli.api import Context, Floats, GeodesicMetric, Labels, Plot, Result, TreeSet, listing
+from treecli.api import (
+    Context,
+    Floats,
+    GeodesicMetric,
+    Labels,
+    Order,
+    Plot,
+    Result,
+    TreeSet,
+    capitalised,
+    listing,
+    percent,
+)
 from treecli_lda.classes import Classes, Folds
 from treecli_lda.fisher import class_means, fisher_score, is_second
 from treecli_lda.fitting import Fit, fit
@@ -38,10 +50,7 @@ def discriminate(
     fits: list[Fit] = []
     # Gains by chance have a standard error of at most √(2 · ¼ / n), for n trees in equal classes.
     margin = max(_LEAST_GAIN, 2 * (0.25 / min(np.bincount(classes.second))) ** 0.5)
-    stride = 1 if search.all_trees else -(-min(np.bincount(classes.second)) // _MOST_CONTRASTED)
-    kept = [np.flatnonzero(side)[::stride] for side in (~classes.second, classes.second)]
-    some = classes._replace(trees=seen).only(np.sort(np.concatenate(kept)))
-    contrast = context.run("contrast", trees=some.trees, groups=some.labels())
+    contrast = _contrast(context, classes._replace(trees=seen), search.all_trees)
     gaps = [abs(row["effect"]) for row in contrast["groups"][0]["splits"]]
     # 3 margins are over 4 standard errors of a gap between a split's two frequencies.
     is_worth_a_try = not candidates and max(gaps, default=0) > min(3 * margin, 0.5)
@@ -68,9 +77,9 @@ def discriminate(
         "class_accuracies": best.rates[best.leading],
         "folds": len(leading.held_out),
         "no_accuracy_reason": leading.obstacle,
-        "reading": leading.reading and leading.reading.label,
+        "reading": leading.reading,
         "readings": {
-            each.reading.label: {"accuracy": rates and float(np.mean(rates))}
+            each.reading: {"accuracy": rates and float(np.mean(rates))}
             for each, rates in zip(folds, best.rates, strict=True)
             if each.reading
         },
@@ -101,6 +110,14 @@ def discriminate(
         findings[1:1] = [classified.findings[0], *_listed(classified.outputs["predicted"], new)]
     plots = found.plots | {"positions": _with_boundary(found.plots["positions"], means.mean())}
     return Result(data, outputs, findings, plots, {"model.json": model.text()})
+
+
+def _contrast(context: Context, classes: Classes, all_trees: bool) -> Result:
+    """What sets the classes apart; of large ones, judged by evenly spaced trees."""
+    stride = 1 if all_trees else -(-min(np.bincount(classes.second)) // _MOST_CONTRASTED)
+    kept = [np.flatnonzero(side)[::stride] for side in (~classes.second, classes.second)]
+    some = classes.only(np.sort(np.concatenate(kept)))
+    return context.run("contrast", trees=some.trees, groups=some.labels())
 
 
 def _listed(predicted: Labels, trees: TreeSet) -> list[str]:
@@ -140,13 +157,13 @@ def _accuracy_in_words(best: Fit, folds: list[Folds], positions: Floats) -> str:
         )
     else:
         fitted = is_second(positions, class_means(positions, sides)) == sides
-        seen = np.mean([fitted[side].mean() for side in (~sides, sides)])
-        opening = f"A path fitted to {first} and {second} puts {seen:.0%} on their own sides. "
+        seen = float(np.mean([fitted[side].mean() for side in (~sides, sides)]))
+        opening = f"A path fitted to {first} and {second} puts {percent(seen)} on their own sides. "
         verdict = f"no accuracy can be measured: {folds[0].obstacle}"
     other = float(np.mean(best.rates[-1] or 0))
     if len(folds) == 1 or (rates and other - np.mean(rates) < _LEAST_GAIN):
-        return f"{opening}{verdict[0].upper()}{verdict[1:]}."
-    chain, independent = (each.reading.clause for each in folds if each.reading)
+        return f"{opening}{capitalised(verdict)}."
+    chain, independent = Order.clauses(each.reading for each in folds if each.reading)
     return f"{opening}{chain}, {verdict}. {independent}, {right} {other:.1%} of the time."
 
 

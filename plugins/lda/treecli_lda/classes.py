@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treecli.api import Bools, Context, Ints, Labels, Order, Reading, TreeSet, order_of
+from treecli.api import Bools, Context, Ints, Labels, Order, TreeSet, order_of
 
 # A sample too short for this many blocks is also too short to measure its autocorrelation.
 _FEWEST_CORRELATED_BLOCKS = 3
@@ -31,7 +31,7 @@ class Classes(NamedTuple):
 class Folds(NamedTuple):
     """Under one reading of the order: the (folds, trees) that are held out; or none, and why."""
 
-    reading: Reading | None
+    reading: str | None
     held_out: Bools
     obstacle: str | None = None
 
@@ -65,8 +65,7 @@ def folds_of(context: Context, classes: Classes, sets: list[TreeSet], wanted: in
         if len(trees) == 1:
             return [Folds(None, none, f"{name} has one tree, so none can be held out")]
     found = []
-    for readings in Order.together([order_of(context, trees) for trees in sets]).values():
-        doubtful = min(readings, key=lambda reading: reading.label)
+    for label, readings in Order.together([order_of(context, trees) for trees in sets]).items():
         blocks = [int(reading.blocks().max()) + 1 for reading in readings]
         if any(
             n < min(len(s), _FEWEST_CORRELATED_BLOCKS) for n, s in zip(blocks, sets, strict=True)
@@ -75,7 +74,7 @@ def folds_of(context: Context, classes: Classes, sets: list[TreeSet], wanted: in
             obstacle = (
                 f"the classes are worth only {worth} independent trees, too few to hold some out"
             )
-            found.append(Folds(doubtful, none, obstacle))
+            found.append(Folds(label, none, obstacle))
             continue
         count, folds = min(wanted, *blocks), np.empty(len(classes.trees), np.int64)
         for side, reading in zip((~classes.second, classes.second), readings, strict=True):
@@ -84,5 +83,5 @@ def folds_of(context: Context, classes: Classes, sets: list[TreeSet], wanted: in
             folds[side] = (
                 reading.folds(count) if reading.time == 1 else own * count // (own.max() + 1)
             )
-        found.append(Folds(doubtful, folds == np.arange(count)[:, None]))
+        found.append(Folds(label, folds == np.arange(count)[:, None]))
     return found

@@ -56,7 +56,7 @@ def fit(
     strata = np.unique(
         np.packbits([classes.second, *held_out], axis=0), axis=1, return_inverse=True
     )[1].ravel()
-    pairs, name, judges = best_pairs(
+    pairs, name, scored = best_pairs(
         context, metric, classes, candidates, trainings, strata, search
     )
     rates: list[list[float] | None] = [None] * len(folds)
@@ -72,7 +72,7 @@ def fit(
             _held_out_rates(own, each.held_out[:, tested], some.second) if len(own) else None
             for own, each in zip(by_reading, folds, strict=True)
         ]
-    return Fit(view, classes, pairs[0], name, rates, judges if judges < len(strata) else None)
+    return Fit(view, classes, pairs[0], name, rates, scored if scored < len(strata) else None)
 
 
 def _held_out_rates(by_fold: Floats, held_out: Bools, second: Bools) -> list[float]:

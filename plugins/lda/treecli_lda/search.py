@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treecli.api import Bools, Context, Floats, GeodesicMetric, InputError, Ints, TreeSet
+from treecli.api import Bools, Context, Floats, GeodesicMetric, InputError, Ints, TreeSet, spans
 from treecli_lda.classes import Classes
 from treecli_lda.fisher import class_means, fisher_score
 
 # Budgets, in projections or distances times taxa.
 _FOR_ALL_PAIRS, _FOR_DISTANCES, _FOR_A_SHORTLIST = 4e6, 1.5e7, 1.2e6
-_MOST_JUDGES = 2000
+_MOST_SCORED = 2000
 _CANDIDATES, _ROUGHLY_SCORED, _SHORTLIST = (100, 600), 2000, (8, 100)
 _CELLS_AT_ONCE = 1 << 21
 
 
 class Search(NamedTuple):
-    """'auto', 'exact' or 'screened'; and whether every tree judges the candidates."""
+    """'auto', 'exact' or 'screened'; and whether every tree counts in the scores."""
 
     name: str
     all_trees: bool = False
@@ -44,7 +44,7 @@ def best_pairs(
     strata: Ints,
     search: Search,
 ) -> tuple[Ints, str, int]:
-    """The best pair for each row of `trainings`, the search's name, and how many trees judged.
+    """The best pair for each row of `trainings`, the search's name, and how many trees were scored.
 
     A pair indexes `candidates`, or else is a tree of the first class and one of the second: two of
     a diffuse class would score well by pressing a tight one against an end. The first row is all
@@ -62,14 +62,14 @@ def best_pairs(
         pairs = np.column_stack(_pairs(len(ends), sides))
         allowed = usable[:, pairs[:, 0]] & usable[:, pairs[:, 1]]
     else:
-        judges = spread(
-            context, strata, len(strata) if search.all_trees else _MOST_JUDGES, "judges"
-        )
-        count = np.clip(_FOR_DISTANCES / (len(judges) * taxa), *_CANDIDATES)
+        most = len(strata) if search.all_trees else _MOST_SCORED
+        scored = spread(context, strata, most, "judges")
+        count = np.clip(_FOR_DISTANCES / (len(scored) * taxa), *_CANDIDATES)
         pool = spread(context, np.zeros(len(ends)) if sides is None else strata, count, "ends")
-        classes, trainings = classes.only(judges), trainings[:, judges]
-        keep = int(np.clip(_FOR_A_SHORTLIST / (len(judges) * taxa), *_SHORTLIST))
-        offered = ends[pool], None if sides is None else sides[pool], usable[:, pool]
+        classes, trainings = classes.only(scored), trainings[:, scored]
+        keep = int(np.clip(_FOR_A_SHORTLIST / (len(scored) * taxa), *_SHORTLIST))
+        some = ends if len(pool) == len(ends) else ends[pool]
+        offered = some, None if sides is None else sides[pool], usable[:, pool]
         pairs, allowed = _screened(context, metric, classes, trainings, *offered, keep)
         pairs = pool[pairs]
     best = _best(context, metric, classes, ends, trainings, pairs, allowed)
@@ -100,8 +100,8 @@ def _screened(
     keep: int,
 ) -> tuple[Ints, Bools]:
     """The union of the training sets' shortlists, and which pairs are on each."""
-    distances = context.distances(metric, ends, classes.trees)
     apart = context.distances(metric, ends)
+    distances = apart if ends is classes.trees else context.distances(metric, ends, classes.trees)
     unit = distances.max() or 1
     squares, apart = (distances / unit) ** 2, (apart / unit) ** 2
     shortlists = []
@@ -111,9 +111,8 @@ def _screened(
         shortlists.append(own[_shortlist(*among, offered, classes.second[training], keep)])
     pairs, which = np.unique(np.vstack(shortlists), axis=0, return_inverse=True)
     allowed = np.zeros((len(trainings), len(pairs)), np.bool_)
-    allowed[np.arange(len(trainings)).repeat([len(each) for each in shortlists]), which.ravel()] = (
-        True
-    )
+    lists = np.arange(len(trainings)).repeat([len(each) for each in shortlists])
+    allowed[lists, which.ravel()] = True
     return pairs, allowed
 
 
@@ -150,8 +149,7 @@ def _best(
 ) -> Ints:
     """Equal scores, as where no class scatters, go to the class means that lie further apart."""
     scores, gaps = np.empty((2, *allowed.shape))
-    size = max(1, _CELLS_AT_ONCE // len(classes.trees))
-    for part in (slice(start, start + size) for start in range(0, len(pairs), size)):
+    for part in spans(len(pairs), _CELLS_AT_ONCE / len(classes.trees)):
         positions, lengths = positions_on(context, metric, ends, pairs[part], classes.trees)
         for row, training in enumerate(trainings):
             own = positions[:, training], classes.second[training]
