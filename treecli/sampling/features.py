@@ -5,6 +5,7 @@ import numpy as np
 from treecli.data.treeset import TreeSet, edge_sizes
 from treecli.data.values import Distances, Points
 from treecli.kernels.arrays import Floats, Ints
+from treecli.kernels.summaries import mean_filled
 
 Sample = TreeSet | Points | Distances
 
@@ -75,8 +76,7 @@ def _rows(variances: Floats, count: int, sums: int) -> Ints:
 
 def _of_distances(distances: Floats, landmarks: Ints) -> Floats:
     """Remoteness, and differences of squared distances: linear coordinates, where space is flat."""
-    squares = (distances / (np.nanmax(distances) or 1)) ** 2
-    squares = np.where(np.isnan(squares), np.nanmean(squares), squares)
+    squares = mean_filled((distances / (np.nanmax(distances) or 1)) ** 2)
     remoteness = squares.mean(axis=0)
     squares[np.arange(len(landmarks)), landmarks] = squares.mean(axis=1)
     return np.round(np.vstack([remoteness, squares - remoteness]), 12)

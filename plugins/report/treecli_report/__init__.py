@@ -20,7 +20,7 @@ from treecli.api import (
     hookimpl,
     step,
 )
-from treecli_report.commands import compare, init, report
+from treecli_report.commands import MOST_TAXA, compare, init, report
 
 if TYPE_CHECKING:
     from treecli.api import TreeSet
@@ -35,6 +35,7 @@ EXPLORER_FILE = "explorer.json"
     differing_taxa=True,
     uses=("mds", "quartet-tree"),
     topic="stages",
+    most_taxa=MOST_TAXA,
 )
 def explore(
     context: Context,
@@ -63,6 +64,7 @@ def explore(
     unroots=True,
     uses=("summary", "quartet-tree"),
     topic="differences",
+    most_taxa=MOST_TAXA,
 )
 def tanglegram(
     context: Context,

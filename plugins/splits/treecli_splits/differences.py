@@ -133,10 +133,11 @@ def _names_in(text: str, taxa: frozenset[str]) -> tuple[str, ...]:
 
 def _common_splits(sets: list[TreeSet]) -> Words:
     """Those that are frequent enough in some set to differ by the least gap; small ones first."""
-    common = [trees.splits[trees.split_frequencies() >= _LEAST_GAP - 1e-12] for trees in sets]
-    stacked = np.concatenate(common)
-    firsts = np.unique(stacked.view(f"V{8 * stacked.shape[1]}")[:, 0], return_index=True)[1]
-    splits = stacked[np.sort(firsts)]
+    splits = sets[0].splits[:0]
+    for trees in sets:
+        common = np.flatnonzero(trees.split_frequencies() >= _LEAST_GAP - 1e-12)
+        new = np.setdiff1d(common, trees.find(splits))
+        splits = np.concatenate([splits, trees.splits[new]])
     return splits[np.argsort(member_counts(splits), kind="stable")]
 
 

@@ -74,6 +74,7 @@ def consensus(
     differing_taxa=True,
     uses=("concordance",),
     topic="differences",
+    most_taxa=40_000,  # It holds each set, and their common splits: 0.2 GB a tree in each.
 )
 def contrast(
     context: Context,

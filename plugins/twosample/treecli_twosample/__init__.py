@@ -40,6 +40,7 @@ CITATIONS = (
     topic="differences",
     differing_taxa=True,
     uses=("contrast", "ages", "metric:rf", "estimator:frechet"),
+    most_taxa=40_000,  # It holds each set, and their pool: 0.2 GB a tree in each.
 )
 def two_sample_test(
     context: Context,

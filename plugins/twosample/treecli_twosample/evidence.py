@@ -32,7 +32,7 @@ class Evidence:
     def _contrast(self) -> dict[str, Any]:
         try:
             found = self._context.run("contrast", trees=self._sets[0], against=self._sets[1], top=1)
-        except InputError as error:  # It has a lower limit on taxa than the test has.
+        except InputError as error:  # Where trees lack taxa, it takes fewer than the test does.
             self._context.note(f"no clade is named: {error}")
             return {"splits": [], "lengths": []}
         return {**found["groups"][0], "by_quartets": "quartets" in found["contrast"]["kind"]}

@@ -13,7 +13,18 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from treecli.api import Context, Floats, Ints, Metric, TreeSet, View, edge_sizes, offsets_of, spans
+from treecli.api import (
+    Context,
+    Floats,
+    Ints,
+    Metric,
+    TreeSet,
+    View,
+    edge_sizes,
+    mean_filled,
+    offsets_of,
+    spans,
+)
 from treecli_twosample.units import Units
 
 ROOT = "root"
@@ -99,9 +110,7 @@ def root_edges(trees: TreeSet) -> Ints:
 
 def distances(context: Context, metric: Metric, a: TreeSet, b: TreeSet | None = None) -> Floats:
     """A pair that shares too few taxa has the mean distance, which favours no division."""
-    matrix = context.distances(metric, a, b)
-    unknown = np.isnan(matrix)
-    return np.where(unknown, np.nanmean(matrix), matrix) if unknown.any() else matrix
+    return mean_filled(context.distances(metric, a, b))
 
 
 def _by_split(trees: TreeSet, values: np.ndarray) -> Any:
@@ -155,7 +164,9 @@ def _standardised(trees: TreeSet, inner: Floats, others: Floats) -> Floats:
     values = np.full((len(usual) + others.shape[1] + 1, len(trees)), np.nan, np.float32)
     rows = np.full(len(trees.splits), -1, np.int32)  # The last row takes all other splits.
     rows[usual] = np.arange(len(usual))
-    values[rows[trees.ids], trees.edge_trees] = inner / unit
+    values[rows[trees.ids], trees.edge_trees] = np.divide(
+        inner, unit, np.empty_like(inner, np.float32)
+    )
     values = values[:-1]
     np.divide(others.T, unit, values[len(usual) :])
     for some in spans(len(values), _CELLS_AT_ONCE / len(trees)):
