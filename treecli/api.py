@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from treecli.data.records import Records, make_records, place
     from treecli.data.store import TreeArrays
     from treecli.data.treeset import TreeSet, edge_sizes
-    from treecli.engine.loading import first_trees
+    from treecli.engine.loading import first_trees, taxa_in_first_tree
     from treecli.engine.pairwise import Pairs
     from treecli.kernels.arrays import Bools, Bytes, Floats, Ints, Words, frozen, offsets_of, owners
     from treecli.kernels.bits import (
@@ -79,7 +79,7 @@ _LAZY = {
     "data.treeset": "TreeSet edge_sizes",
     "outputs.drawing": "Drawing draw_tree tree_height",
     "outputs.formats": "as_text",
-    "engine.loading": "first_trees",
+    "engine.loading": "first_trees taxa_in_first_tree",
     "engine.pairwise": "Pairs",
     "sampling.autocorrelation": "integrated_time",
     "sampling.looks": "joint_p_value",
@@ -182,6 +182,7 @@ __all__ = [
     "squared_gap",
     "stable_order",
     "step",
+    "taxa_in_first_tree",
     "tree_height",
     "unguarded",
     "unknown",

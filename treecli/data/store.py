@@ -132,9 +132,14 @@ def taken(trees: Trees, rows: Ints) -> Trees:
 def with_edges(trees: Trees, edges: Ints, offsets: Ints, rows: Ints | slice) -> Trees:
     """The trees at `rows`, with only the inner `edges`, which `offsets` shares among them."""
     used, ids = _renumber(trees.ids[edges], len(trees.splits))
+    splits = trees.splits
+    if len(used) < len(splits):
+        what = f"copying trees of {len(trees.taxa):,} taxa"
+        require_memory(8 * len(used) * splits.shape[1], what, "use fewer taxa (--keep-taxa)")
+        splits = splits.take(used, axis=0)
     return type(trees)(
         trees.taxa,
-        trees.splits if len(used) == len(trees.splits) else trees.splits.take(used, axis=0),
+        splits,
         offsets,
         ids,
         trees.lengths.take(edges, axis=0),

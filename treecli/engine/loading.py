@@ -79,6 +79,17 @@ def first_trees(source: Source, count: int, **reading: Any) -> TreeSet | None:
     return read_batches(source.name, first_batches, options, Messages(), SerialExecutor())
 
 
+def taxa_in_first_tree(source: Source) -> int:
+    """Counted without building it. 0 if it cannot be read; reading in earnest then says why."""
+    source = source.decoded_as(source.encoding)  # Its notes are for the real reading.
+    with contextlib.suppress(InputError):
+        reader = reader_for(source)
+        for batch in reader.batches(source) if reader else ():
+            if len(batch.records):
+                return int(np.count_nonzero(batch.parse(np.zeros(1, np.int64)).codes >= 0))
+    return 0
+
+
 def load_result(folder: str | os.PathLike[str]) -> Result:
     """The result that a step left in `folder`."""
     return stored.load_result(
@@ -206,20 +217,10 @@ def _refuse_too_many_taxa(
         return
     for each in inputs:
         for source in each.sources[:1]:
-            taxa = _taxa_in_first_tree(source.decoded_as(each.options.encoding))
+            taxa = taxa_in_first_tree(source.decoded_as(each.options.encoding))
             with located(source.name):
                 for limit in limited:
                     limit.check_size(taxa)
-
-
-def _taxa_in_first_tree(source: Source) -> int:
-    """0 if there is none. Reading the file in earnest then says why."""
-    with contextlib.suppress(InputError):
-        reader = reader_for(source)
-        for batch in reader.batches(source) if reader else ():
-            if len(batch.records):
-                return int(np.count_nonzero(batch.parse(np.zeros(1, np.int64)).codes >= 0))
-    return 0
 
 
 def _tables_apart(step: Step, given: dict[str, list[Given]]) -> dict[str, list[Given]]:

@@ -97,7 +97,7 @@ def complement(bitsets: Words, rows: Ints, wholes: Words, owners: Ints) -> None:
 def renumbered(bitsets: Words, targets: Ints, count: int) -> Words:
     """Bitsets over `count` members, in which member i has become `targets[i]`, or left if -1."""
     out = np.zeros((len(bitsets), word_count(count)), np.uint64)
-    _move_members(frozen(bitsets), frozen(targets, np.int64), out)
+    _move_members(frozen(bitsets), pack(targets[None] >= 0)[0], frozen(targets, np.int64), out)
     return out
 
 
@@ -156,15 +156,14 @@ def _gather_in_place(bitsets: Words, rows: Ints, tracks: Ints) -> None:
 
 
 @kernel
-def _move_members(bitsets: Words, targets: Ints, out: Words) -> None:
+def _move_members(bitsets: Words, kept: Words, targets: Ints, out: Words) -> None:
     for row in range(len(bitsets)):
         for word in range(bitsets.shape[1]):
-            members = bitsets[row, word]
+            members = bitsets[row, word] & kept[word]
             while members != NO_BITS:
                 target = targets[np.uint64(64 * word + lowest_bit(members))]
                 members = without_lowest(members)
-                if target >= 0:
-                    out[row, np.uint64(target >> 6)] |= bit(target)
+                out[row, np.uint64(target >> 6)] |= bit(target)
 
 
 @kernel

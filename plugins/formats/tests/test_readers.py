@@ -173,6 +173,8 @@ def test_another_encoding_is_named_not_guessed(write):
         ("(A:0,1,B:0,2,(C:0,3,D:0,4):0,5);", "decimal comma"),
         ("(A:[1 2],B:[1 2],(C:[1],D:[1 2]));", "has 1 number and earlier ones have 2"),
         ("(A:1,B:[1 2],C:1);", "has 2 numbers and earlier ones have 1"),
+        pytest.param(f"(A:[{'1 ' * 10_001}],B,C);", "limit is 10,000", id="long vector"),
+        ("(A:[1 2],B:[1 1e999],C:[1 2]);", "too large"),
         ("((A,(B)#H1),(#H1,C));", "networks are not trees"),
         (f"[&W -1] {PLAIN}", "weight '-1'"),
         ("#NEXUS\nbegin trees; translate 1 A 2 B, 3 C; tree t=(1,2,3);", "translate entry"),
@@ -205,6 +207,14 @@ def test_lengths_equal_pythons_floats():
     texts += ["0." + "0" * 400 + "1", "5e-324", "1.7976931348623157e308", "-0.0", "0e999"]
     trees = treecli.read([f"(a:{text},b:1,c:1);" for text in texts])
     assert trees.pendant[:, 0].tobytes() == struct.pack(f"{len(texts)}d", *map(float, texts))
+    vectors = treecli.read([f"(a:[1 {text}],b:[1 1],c:[1 1]);" for text in texts[::7]])
+    assert vectors.pendant[:, 0, 1].tobytes() == trees.pendant[::7, 0].tobytes()
+
+
+def test_an_endless_row_of_trees_is_refused(write, monkeypatch):
+    monkeypatch.setattr("treecli_formats.tables._LONGEST_ROW", 1 << 20)
+    with pytest.raises(InputError, match="a row is over the limit of 1 MB"):
+        treecli.read(write("t", f"name\ttree\na\t{PLAIN}\nb\t{PLAIN}" + "\t1" * (1 << 20)))
 
 
 def test_names_chains_and_weights_are_kept(write):

@@ -77,12 +77,7 @@ def annotations(text: bytes, starts: Ints, codes: Ints) -> dict[str, np.ndarray]
         found = _Found(spans, keys, np.empty(room), texts, Vocabulary.empty(word_room))
         count = _scan(np.frombuffer(text, np.uint8), starts, codes, found)
         room, word_room = 4 * room, max(room, 4 * word_room)
-    nodes, keys, numbers, texts = (
-        spans[:count, _NODE],
-        keys[:count],
-        found.numbers[:count],
-        texts[:count],
-    )
+    nodes, keys, texts = spans[:count, _NODE], keys[:count], texts[:count]
     words = found.words.spelled(text)
     used = np.flatnonzero(np.bincount(keys - _LABEL)) + _LABEL
     require_memory(24 * len(used) * len(codes), "reading annotations", "remove the comments")
@@ -100,7 +95,7 @@ def annotations(text: bytes, starts: Ints, codes: Ints) -> dict[str, np.ndarray]
         rows = np.flatnonzero(keys == key)
         numeric, spelled = rows[texts[rows] < 0], rows[texts[rows] >= 0]
         name = unquoted(words[key].strip()) if key >= 0 else "mark" if key == _MARK else "support"
-        put(name, numeric, numbers[numeric])
+        put(name, numeric, found.numbers[numeric])
         if key != _BRACKET and len(spelled):
             distinct, which = np.unique(texts[spelled], return_inverse=True)
             values = [(unquoted if key == _LABEL else value_of)(words[code]) for code in distinct]

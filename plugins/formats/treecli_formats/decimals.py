@@ -79,7 +79,8 @@ def _read_exponent(text: Bytes, start: int, wrapped: bool) -> tuple[int, int]:
         return 0, start
     exponent = 0
     while _is_digit(text[at]):
-        exponent = min(10 * exponent + (text[at] - _ZERO), 1 << 40)
+        if exponent < 1 << 40:  # No overflow, and still out of range.
+            exponent = 10 * exponent + (text[at] - _ZERO)
         at = _next(text, at, wrapped)
     return sign * exponent, at
 

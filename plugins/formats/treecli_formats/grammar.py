@@ -7,7 +7,6 @@ from treecli.api import Bytes, Floats, Ints, inline, kernel
 from treecli_formats.decimals import read_number
 from treecli_formats.tokens import (
     CLOSE,
-    CLOSE_BRACKET,
     COLON,
     COMMA,
     OPEN,
@@ -22,8 +21,8 @@ from treecli_formats.tokens import (
     word_code,
 )
 
-OK, NO_NAME, UNEXPECTED, AFTER_END, WRONG_SIZE, TOO_MANY_LABELS = range(6)
-DEFERRED, EDGES_SEEN, LAST_SIZE, INNER_LABELS, MARKS = range(5)
+OK, NO_NAME, UNEXPECTED, AFTER_END, TOO_MANY_LABELS = range(5)
+DEFERRED, INNER_LABELS, MARKS = range(3)
 
 _IN_MARK = byte_set(b"#$'\"0123456789.eE+-")
 _MINUS, _N, _A = b"-na"
@@ -35,16 +34,18 @@ class Parsed(NamedTuple):
 
     Attributes:
         codes: As in `Nodes`.
-        lengths: As in `Nodes`; all NaN at the start.
+        lengths: Each node's plain length; all NaN at the start.
+        brackets: Just within the bracket that a node has in place of a length; else 0.
         starts: Where each node's own text starts: its label and its comments.
         labels: The distinct tip labels.
-        deferred: The node, component, start and end of each number that Python must convert.
-        counts: Indexed by DEFERRED, EDGES_SEEN, LAST_SIZE, INNER_LABELS and MARKS.
+        deferred: The node, start and end of each number that Python must convert.
+        counts: Indexed by DEFERRED, INNER_LABELS and MARKS.
         children: For each open parenthesis, its children so far.
     """
 
     codes: Ints
     lengths: Floats
+    brackets: Ints
     starts: Ints
     labels: Vocabulary
     deferred: Ints
@@ -87,14 +88,11 @@ def _parse_tree(
                 return TOO_MANY_LABELS, at
         at = skip(text, end, stop)
         if text[at] != COLON:
-            at = _past_mark(text, at, out)
-        at, size = _read_length(text, at, stop, node, out)
+            at = _past_mark(text, at, out.counts)
+        if text[at] == COLON:
+            at = _read_length(text, at + 1, stop, node, out)
         if depth == 0:
             return OK if at == stop and node + 1 == last else AFTER_END, at
-        if size != 0 and size != out.lengths.shape[1]:
-            out.counts[LAST_SIZE] = size
-            return WRONG_SIZE, at
-        out.counts[EDGES_SEEN] += size != 0
         closing = text[at] == CLOSE
         if not closing and text[at] != COMMA:
             break
@@ -104,9 +102,9 @@ def _parse_tree(
 
 
 @inline
-def _past_mark(text: Bytes, at: int, out: Parsed) -> int:
+def _past_mark(text: Bytes, at: int, counts: Ints) -> int:
     if is_mark(text, at + is_quote(text[at])):
-        out.counts[MARKS] += 1
+        counts[MARKS] += 1
         while _IN_MARK[text[at]]:
             at += 1
         while is_blank(text[at]):
@@ -115,49 +113,24 @@ def _past_mark(text: Bytes, at: int, out: Parsed) -> int:
 
 
 @inline
-def _read_length(text: Bytes, at: int, stop: int, node: int, out: Parsed) -> tuple[int, int]:
-    """Read ':0.5' or ':[1 2]' if present. Returns what follows it and how many numbers it has."""
-    if text[at] != COLON:
-        return at, 0
-    start = skip(text, at + 1, stop)
+def _read_length(text: Bytes, at: int, stop: int, node: int, out: Parsed) -> int:
+    """Read the number after a colon, or note where a vector may be. Returns what follows."""
+    start = skip(text, at, stop)
     value, end = read_number(text, start, True)
     if end > start:
-        _store(value, node, 0, start, end, out)
-        at = skip(text, end, stop)
-        return at if text[at] == COMMA or text[at] == CLOSE else _past_mark(text, at, out), 1
-    end = start + (text[start] == _MINUS)
-    if text[end] | _LOWER_CASE == _N and text[end + 1] | _LOWER_CASE == _A:  # NA or nan.
-        return skip(text, end + 2 + (text[end + 2] | _LOWER_CASE == _N), stop), 0
-    at += 1
-    while is_blank(text[at]):
-        at += 1
-    return start, _read_vector(text, at + 1, node, out) if text[at] == OPEN_BRACKET else 0
-
-
-@inline
-def _read_vector(text: Bytes, at: int, node: int, out: Parsed) -> int:
-    """Store the numbers in a bracket and count them; 0 if it holds anything else."""
-    size, commas, deferred = 0, 0, out.counts[DEFERRED]
-    while True:
-        start = at
-        while is_blank(text[at]) or (text[at] == COMMA and size > 0):
-            at, commas = at + 1, commas + (text[at] == COMMA)
-        if text[at] == CLOSE_BRACKET and (commas == 0 or commas == size - 1):
-            return size
-        value, end = read_number(text, at, False)
-        if end == at or (size > 0 and at == start):
-            out.lengths[node, :] = math.nan
-            out.counts[DEFERRED] = deferred
-            return 0
-        if size < out.lengths.shape[1]:
-            _store(value, node, size, at, end, out)
-        at, size = end, size + 1
-
-
-@inline
-def _store(value: float, node: int, component: int, start: int, end: int, out: Parsed) -> None:
-    out.lengths[node, component] = value
-    if math.isnan(value):
-        row = out.deferred[out.counts[DEFERRED]]
-        row[0], row[1], row[2], row[3] = node, component, start, end
-        out.counts[DEFERRED] += 1
+        out.lengths[node] = value
+        if math.isnan(value):
+            row = out.deferred[out.counts[DEFERRED]]
+            row[0], row[1], row[2] = node, start, end
+            out.counts[DEFERRED] += 1
+    else:
+        end = start + (text[start] == _MINUS)
+        if text[end] | _LOWER_CASE != _N or text[end + 1] | _LOWER_CASE != _A:
+            while is_blank(text[at]):
+                at += 1
+            if text[at] == OPEN_BRACKET:
+                out.brackets[node] = at + 1
+            return start
+        end += 2 + (text[end + 2] | _LOWER_CASE == _N)  # NA or nan.
+    at = skip(text, end, stop)
+    return at if text[at] == COMMA or text[at] == CLOSE else _past_mark(text, at, out.counts)

@@ -29,20 +29,14 @@ def without_comments(text: str) -> str:
 
 def mark_records(records: Records, heads: Mapping[int, str], source: Source) -> None:
     """Note the [&R], [&U] and [&W] marks."""
-    if not heads:
-        return
-    marks = {head: _MARK.findall(head) if "&" in head else [] for head in set(heads.values())}
-    rootings = {
-        head: "".join(rooting for rooting, _ in own)[-1:].upper() for head, own in marks.items()
-    }
-    rows, markers = (
-        np.array([*heads], np.int64),
-        np.array([*map(rootings.get, heads.values())], "U1"),
-    )
-    records["marker"][rows[markers != ""]] = markers[markers != ""]
-    weights = {head: text for head, own in marks.items() for rooting, text in own if not rooting}
-    for row in (row for row, head in heads.items() if head in weights) if weights else ():
-        records["weight"][row] = _weight(weights[heads[row]], source, records["line"][row])
+    marks = {head: _MARK.findall(head) for head in set(heads.values()) if "&" in head}
+    markers, weights = records["marker"], records["weight"]
+    for row, head in heads.items() if marks else ():
+        for rooting, weight in marks.get(head, ()):
+            if rooting:
+                markers[row] = rooting.upper()
+            else:
+                weights[row] = _weight(weight, source, records["line"][row])
 
 
 def facts_of(heads: Sequence[str]) -> dict[str, np.ndarray]:

@@ -96,9 +96,10 @@ class _Reader:
         table, taxa = self.table, self.taxa.get(self.link, ())
         if not table and taxa and not any(taxon.isdigit() for taxon in taxa):
             table = {str(number): taxon for number, taxon in enumerate(taxa, 1)}
+        names = set(table.values())
 
         def translate(label: str) -> str:
-            if label.isdigit() and label not in table and label not in table.values():
+            if label.isdigit() and label not in table and label not in names:
                 if table:
                     raise InputError(f"{where}: the tip {label} is not in the table of names above")
                 if taxa is None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from treecli.api import (
     MAX_TAXA,
+    Floats,
     InputError,
     Ints,
     Nodes,
@@ -29,8 +30,7 @@ from treecli_formats.heads import facts_of, mark_records
 from treecli_formats.reports import say
 from treecli_formats.statements import MAX_NODES, Statements
 from treecli_formats.tokens import Vocabulary, unquoted
-
-MAX_VECTOR_SIZE = 10_000
+from treecli_formats.vectors import MAX_VECTOR_SIZE, read_vectors
 
 _TIE = re.compile(rb"\)\[(0\.\d{4})\]")  # How PHYLIP weights equally good trees.
 _DECIMAL_COMMA = re.compile(r":\s*-?\d+,\d+(?:[eE][-+]?\d+)?\s*[,)]")
@@ -118,28 +118,25 @@ def _is_cut_short(tree: Statements) -> bool:
     """Whether a last tree is sound up to its final token, where the file ends."""
     if not tree.has_tree[0]:
         return True
-    _, (fault, _, at) = _parse(tree, 1)
+    _, (fault, _, at) = _parse(tree)
     return fault != grammar.OK and not re.search(rb"[(),]", tree.text[at:])
 
 
-def _parse(trees: Statements, dimension: int) -> tuple[grammar.Parsed, tuple[int, int, int]]:
+def _parse(trees: Statements) -> tuple[grammar.Parsed, tuple[int, int, int]]:
     offsets = offsets_of(trees.node_counts)
     nodes, labels = int(offsets[-1]), min(int(offsets[-1]), MAX_TAXA) + 1
-    require_memory(48 * nodes * dimension, f"parsing line {trees.lines[0]}", "use smaller trees")
+    require_memory(48 * nodes, f"parsing line {trees.lines[0]}", "use smaller trees")
     out = grammar.Parsed(
         codes=np.empty(nodes, np.int32),
-        lengths=np.full((nodes, dimension), np.nan),
+        lengths=np.full(nodes, np.nan),
+        brackets=np.zeros(nodes, np.int64),
         starts=np.empty(nodes, np.int32),
         labels=Vocabulary.empty(labels),
-        deferred=np.empty((nodes * dimension, 4), np.int32),
-        counts=np.zeros(5, np.int64),
+        deferred=np.empty((nodes, 3), np.int32),
+        counts=np.zeros(3, np.int64),
         children=np.empty(trees.node_counts.max(), np.int32),
     )
-    outcome = grammar.parse_trees(np.frombuffer(trees.text, np.uint8), trees.spans, offsets, out)
-    is_first_length = outcome[0] == grammar.WRONG_SIZE and not out.counts[grammar.EDGES_SEEN]
-    if is_first_length and out.counts[grammar.LAST_SIZE] <= MAX_VECTOR_SIZE:
-        return _parse(trees, int(out.counts[grammar.LAST_SIZE]))
-    return out, outcome
+    return out, grammar.parse_trees(np.frombuffer(trees.text, np.uint8), trees.spans, offsets, out)
 
 
 def _nodes(
@@ -153,18 +150,13 @@ def _nodes(
     if too_large.any():
         where = place(records[too_large.argmax()])
         raise InputError(f"{where}: over the limit of {MAX_TAXA:,} tips or {MAX_NODES:,} nodes")
-    out, (fault, tree, at) = _parse(trees, 1)
+    out, (fault, tree, at) = _parse(trees)
     if fault != grammar.OK:
         _refuse_decimal_commas(trees[[tree]], records[[tree]])
         _refuse_networks(trees[[tree]], records[[tree]])
-        raise InputError(f"{place(records[tree])}: {_explained(fault, at, trees[[tree]], out)}")
+        raise InputError(f"{place(records[tree])}: {_explained(fault, at, trees[[tree]])}")
     offsets, text = offsets_of(trees.node_counts), trees.text
-    owner = functools.partial(_owner, records, offsets)
-    nodes, components, starts, ends = out.deferred[: out.counts[grammar.DEFERRED]].T.tolist()
-    numbers = (text[start:end].replace(b"\n", b"") for start, end in zip(starts, ends, strict=True))
-    out.lengths[nodes, components] = values = list(map(float, numbers))
-    if np.isinf(values).any():
-        raise InputError(f"{owner(nodes[np.isinf(values).argmax()])}: a length is too large")
+    lengths = _lengths(trees, records, out)
     tokens = out.labels.spelled(text)
     is_plain = not re.search("[#'\"\n]", "".join(tokens))
     has_marks = out.counts[grammar.MARKS] > 0
@@ -172,7 +164,9 @@ def _nodes(
         _refuse_networks(trees, records)
         has_marks |= any(map(_BPP_MARK.search, tokens))
         tokens = [_BPP_MARK.sub("", token) for token in tokens]
-    if 0 < out.counts[grammar.EDGES_SEEN] < len(out.codes) - len(trees):
+    has_length = ~np.isnan(lengths[:, 0])
+    has_length[offsets[1:] - 1] = False
+    if 0 < np.count_nonzero(has_length) < len(out.codes) - len(trees):
         _refuse_decimal_commas(trees, records)
     if has_marks:
         say(
@@ -186,10 +180,49 @@ def _nodes(
     singles = np.flatnonzero(out.codes == -1) if has_labels else np.empty(0, np.int64)
     has_notes = has_labels or trees.has_comments or has_marks
     if not (len(singles) or (annotated and has_notes)):  # A single child may hang from an ancestor.
-        return Nodes(names, out.codes, out.lengths, offsets)
+        return Nodes(names, out.codes, lengths, offsets)
     notes = annotations(text, out.starts, out.codes)
     _translate_ancestors(notes, singles, translate)
-    return Nodes(names, out.codes, out.lengths, offsets, notes)
+    return Nodes(names, out.codes, lengths, offsets, notes)
+
+
+def _lengths(trees: Statements, records: Records, out: grammar.Parsed) -> Floats:
+    """(nodes, dimension) plain lengths, or else vectors that all have the size of the first."""
+    nodes, starts, ends = out.deferred[: out.counts[grammar.DEFERRED]].T.tolist()
+    numbers = (trees.text[start:end] for start, end in zip(starts, ends, strict=True))
+    out.lengths[nodes] = [float(number.replace(b"\n", b"")) for number in numbers]
+    lengths = _with_vectors(trees, records, out) if out.brackets.any() else out.lengths[:, None]
+    if (too_large := np.isinf(lengths)).any():
+        tree = _tree_of(trees, too_large.any(axis=1).argmax())
+        raise InputError(f"{place(records[tree])}: a length is too large")
+    return lengths
+
+
+def _with_vectors(trees: Statements, records: Records, out: grammar.Parsed) -> Floats:
+    """`out.lengths` with the vectors that stand in its place. No root's edge counts."""
+    roots = np.cumsum(trees.node_counts) - 1
+    out.brackets[roots], out.lengths[roots] = 0, np.nan
+    nodes, sizes = np.flatnonzero(out.brackets), np.where(np.isnan(out.lengths), 0, 1)
+    values, sizes[nodes] = read_vectors(trees.text, out.brackets[nodes])
+    if not sizes[nodes].any():
+        return out.lengths[:, None]
+    edges = np.flatnonzero(sizes)
+    dimension = sizes[edges[0]]
+    for node in edges[(sizes[edges] != dimension) | (dimension > MAX_VECTOR_SIZE)][:1]:
+        tree, cause = _tree_of(trees, node), f"an edge has {counted(sizes[node], 'number')}"
+        if node == edges[0]:
+            cause += f", and the limit is {MAX_VECTOR_SIZE:,}"
+        else:
+            cause += f" and earlier ones have {dimension}; all must agree"
+        spot = _spot(out.brackets[node] or out.starts[node], trees[[tree]])
+        raise InputError(f"{place(records[tree])}: {cause} {spot}")
+    lengths = np.repeat(out.lengths[:, None], dimension, axis=1)
+    lengths[nodes] = np.where(sizes[nodes, None] > 0, values, np.nan)
+    return lengths
+
+
+def _tree_of(trees: Statements, node: int | np.integer[Any]) -> int:
+    return int(np.searchsorted(np.cumsum(trees.node_counts), node, "right"))
 
 
 def _translate_ancestors(
@@ -222,10 +255,6 @@ def _refuse_networks(trees: Statements, records: Records) -> None:
                 )
 
 
-def _owner(records: Records, offsets: Ints, node: int) -> str:
-    return place(records[np.searchsorted(offsets, node, "right") - 1])
-
-
 def _refuse_decimal_commas(trees: Statements, records: Records) -> None:
     """'A:0,5' would otherwise read as a length of 0 and a tip named 5."""
     for index, record in enumerate(records):
@@ -237,17 +266,10 @@ def _refuse_decimal_commas(trees: Statements, records: Records) -> None:
             )
 
 
-def _explained(fault: int, at: int, tree: Statements, out: grammar.Parsed) -> str:
+def _explained(fault: int, at: int, tree: Statements) -> str:
     start, stop = tree.spans[0]
-    text = tree.text
-    before = text[max(start, at - 20) : at].decode(errors="ignore")
-    after = text[at : min(stop + 1, at + 20)].decode(errors="ignore")
-    if fault == grammar.WRONG_SIZE:
-        size = counted(int(out.counts[grammar.LAST_SIZE]), "number")
-        cause = f"an edge has {size} and earlier ones have {out.lengths.shape[1]}; all must agree"
-        if not out.counts[grammar.EDGES_SEEN]:
-            cause = f"an edge has {size}, and the limit is {MAX_VECTOR_SIZE:,}"
-    elif fault == grammar.TOO_MANY_LABELS:
+    text, (before, after) = tree.text, _around(at, tree)
+    if fault == grammar.TOO_MANY_LABELS:
         cause = f"the file has more than {MAX_TAXA:,} different taxa, which is the limit"
     elif re.search(rb"(?i)tree\s[^\n(]*=", text[start:stop]) or re.match(r"\(", after):
         cause = (
@@ -263,7 +285,18 @@ def _explained(fault: int, at: int, tree: Statements, out: grammar.Parsed) -> st
         cause = "the length is not a number"
     else:
         cause = f"unexpected {after[:1]!r}; put names that hold punctuation in single quotes"
-    line = tree.lines[0] + text.count(b"\n", start, at)
-    column = at - text.rfind(b"\n", 0, at)
-    snippet = " ".join(f"{before}>>{after}".split())
-    return f"{cause} (line {line}, column {column}: {snippet!r})"
+    return f"{cause} {_spot(at, tree)}"
+
+
+def _spot(at: int, tree: Statements) -> str:
+    """The line and column of a position, and the text around it."""
+    line = tree.lines[0] + tree.text.count(b"\n", tree.spans[0, 0], at)
+    column = at - tree.text.rfind(b"\n", 0, at)
+    snippet = " ".join(">>".join(_around(at, tree)).split())
+    return f"(line {line}, column {column}: {snippet!r})"
+
+
+def _around(at: int, tree: Statements) -> tuple[str, str]:
+    start, stop = tree.spans[0]
+    before, after = tree.text[max(start, at - 20) : at], tree.text[at : min(stop + 1, at + 20)]
+    return before.decode(errors="ignore"), after.decode(errors="ignore")

@@ -1,7 +1,9 @@
 """Formats with a tree on each row: cells as a batch, and the output of ms and ARGweaver."""
 
+import functools
+import itertools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,18 +27,15 @@ def cell_batches(
     **records: Any,
 ) -> Iterator[TreeBatch]:
     """The trees in `cells`, which may lack their semicolons, with a value each in `columns`."""
-    if cells:
-        found = _statements(cells)
-        if found is None:
-            line = next(
-                line for line, cell in zip(lines, cells, strict=True) if not _statements([cell])
-            )
-            raise InputError(
-                f"{source.name}, line {line}: the row has no whole tree, or several; "
-                "the file is damaged here"
-            )
-        found.lines[:] = lines
-        yield from batches_of(source, found, found.heads(), translate, columns=columns, **records)
+    found = _statements(cells)
+    if found is None:
+        line = next(at for at, cell in zip(lines, cells, strict=True) if not _statements([cell]))
+        raise InputError(
+            f"{source.name}, line {line}: the row has no whole tree, or several; "
+            "the file is damaged here"
+        )
+    found.lines[:] = lines
+    yield from batches_of(source, found, found.heads(), translate, columns=columns, **records)
 
 
 def _statements(cells: Sequence[str]) -> Statements | None:
@@ -50,56 +49,64 @@ def _statements(cells: Sequence[str]) -> Statements | None:
 
 def ms_batches(source: Source) -> Iterator[TreeBatch]:
     """The trees of ms, msprime's mspms or scrm, with the `replicate` that each belongs to."""
-    skipped, replicate, size = Skipped(source), 0, 0
-    rows: list[tuple[str, int, int]] = []
+    for cells, lines, replicates in _by_column(_ms_rows(source)):
+        yield from cell_batches(
+            source, cells, lines, {"replicate": np.array(replicates)}, clock=True
+        )
 
-    def flushed() -> Iterator[TreeBatch]:
-        cells, lines, replicates = zip(*rows, strict=True) if rows else ((), (), ())
-        rows.clear()
-        return cell_batches(source, cells, lines, {"replicate": np.array(replicates)}, clock=True)
 
+def _ms_rows(source: Source) -> Iterator[tuple[str, int, int]]:
+    skipped, replicate = Skipped(source), 0
     for number, line in enumerate(source.lines(), 1):
-        replicate += line.startswith("//")
-        if replicate and line.startswith(("(", "[")):
-            rows.append((line, number, replicate))
-            if (size := size + len(line)) > CHARACTERS_AT_ONCE:
-                yield from flushed()
-                size = 0
-        elif replicate and not line.startswith("//") and not _MS_SITES.fullmatch(line):
+        if line.startswith("//"):
+            replicate += 1
+        elif replicate and line.startswith(("(", "[")):
+            yield line, number, replicate
+        elif replicate and not _MS_SITES.fullmatch(line):
             skipped.text(line, number)
-    yield from flushed()
     skipped.report()
 
 
 def smc_batches(source: Source) -> Iterator[TreeBatch]:
     """The local trees of an ARGweaver sample. Its SPR lines say again how they differ."""
-    skipped, chromosome, size = Skipped(source), "", 0
-    names: dict[str, str] = {}
-    rows: list[tuple[str, int, int, int]] = []
+    for names, rows in itertools.groupby(_smc_rows(source), key=lambda row: row[-1]):
+        translate = functools.partial(_named, names)
+        for cells, lines, chromosomes, starts, ends, _ in _by_column(rows):
+            columns = {"chrom": np.array(chromosomes, object)}
+            columns |= {"start": np.array(starts), "end": np.array(ends)}
+            places = list(map("{}:{}-{}".format, chromosomes, starts, ends))
+            yield from cell_batches(
+                source, cells, lines, columns, translate, name=places, clock=True
+            )
 
-    def flushed() -> Iterator[TreeBatch]:
-        cells, lines, starts, ends = zip(*rows, strict=True) if rows else ((), (), (), ())
-        rows.clear()
-        columns = {"chrom": np.full(len(cells), chromosome, object)}
-        columns |= {"start": np.array(starts), "end": np.array(ends)}
-        places = [f"{chromosome}:{start}-{end}" for start, end in zip(starts, ends, strict=True)]
-        translate = lambda label, names=names: names.get(label, label)  # noqa: E731
-        return cell_batches(source, cells, lines, columns, translate, name=places, clock=True)
 
+def _smc_rows(source: Source) -> Iterator[tuple[str, int, str, int, int, dict[str, str]]]:
+    skipped, chromosome, names = Skipped(source), "", dict[str, str]()
     for number, line in enumerate(source.lines(), 1):
         keyword, *cells = line.split() or ["SPR"]
-        if keyword in ("NAMES", "REGION") or size > CHARACTERS_AT_ONCE:
-            yield from flushed()
-            size = 0
         if keyword == "NAMES":
             names = {str(index): name for index, name in enumerate(cells)}
         elif keyword == "REGION" and cells:
             chromosome = cells[0]
         elif keyword == "TREE" and len(cells) > 2 and "".join(cells[:2]).isdecimal():
             tree = re.sub(r"\)\d+", ")", "".join(cells[2:]))  # Node numbers are no supports.
-            rows.append((tree, number, int(cells[0]), int(cells[1])))
-            size += len(line)
+            yield tree, number, chromosome, int(cells[0]), int(cells[1]), names
         elif not keyword.startswith("SPR"):
             skipped.text(line, number)
-    yield from flushed()
     skipped.report()
+
+
+def _named(names: Mapping[str, str], label: str) -> str:
+    return names.get(label, label)
+
+
+def _by_column(rows: Iterable[tuple[Any, ...]]) -> Iterator[list[tuple[Any, ...]]]:
+    """Rows that start with a tree's text, a batch at a time."""
+    batch, size = [], 0
+    for row in rows:
+        batch.append(row)
+        if (size := size + len(row[0])) > CHARACTERS_AT_ONCE:
+            yield list(zip(*batch, strict=True))
+            batch, size = [], 0
+    if batch:
+        yield list(zip(*batch, strict=True))

@@ -13,9 +13,9 @@ from treecli_formats.heads import Chains
 from treecli_formats.reports import HASH_REMARK, Skipped, is_no_tree, say
 from treecli_formats.rows import CHARACTERS_AT_ONCE, cell_batches
 from treecli_formats.shapes import TREE_START, Shape, rows_of, shape_of
-from treecli_formats.statements import LONGEST_STATEMENT
 from treecli_formats.tokens import unquoted
 
+_LONGEST_ROW = 1 << 25
 _NAME = re.compile(
     r"((tree|gene|locus|window|sample)[ _.]?)?(name|id|label)|gene|locus|orthogroup", re.I
 )
@@ -59,8 +59,8 @@ def _whole_rows(source: Source) -> Iterator[str]:
             else:
                 yield text
         waiting.append(chunk[whole:])
-        if sum(map(len, waiting)) > LONGEST_STATEMENT:
-            raise InputError(f"{source.name}: a row is over the limit of 256 MB")
+        if sum(map(len, waiting)) > _LONGEST_ROW:
+            raise InputError(f"{source.name}: a row is over the limit of {_LONGEST_ROW >> 20} MB")
     if rest := "".join(waiting).rstrip("\x1a\0"):
         yield rest.removesuffix("\n") + "\n"
 
@@ -176,12 +176,10 @@ class _Table:
             own = texts[self.naming[0]] if self.shape.has_header else texts.pop(self.naming[0])
             names = [*map(str.strip, own)]
             return [unquoted(unguarded(name)) for name in names] if "'" in "".join(names) else names
+        if not self.naming:
+            return ""
         form = "{}:{}-{}" if len(self.naming) == 3 else "{}:{}"
-        return (
-            list(map(form.format, *(map(str.strip, texts[name]) for name in self.naming)))
-            if self.naming
-            else ""
-        )
+        return list(map(form.format, *(map(str.strip, texts[name]) for name in self.naming)))
 
 
 def _naming_columns(texts: dict[str, Sequence[str]], has_header: bool) -> list[str]:

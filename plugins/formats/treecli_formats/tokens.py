@@ -106,7 +106,8 @@ def skip(text: Bytes, at: int, stop: int) -> int:
 def label_end(text: Bytes, at: int, stop: int) -> int:
     """Just past the label at `at`. Unquoted, it may hold spaces or be wrapped over a line end."""
     if is_quote(text[at]):
-        return max(at, quote_end(text, at, stop))
+        end = quote_end(text, at, stop)
+        return at if end < 0 else end
     while True:
         while not _ENDS_WORD[text[np.uint64(at)]]:
             at += 1
@@ -119,22 +120,22 @@ def label_end(text: Bytes, at: int, stop: int) -> int:
 
 
 @inline
-def word_code(text: Bytes, start: int, end: int, words: Vocabulary) -> int:
+def word_code(text: Bytes, start: int, end: int, words: Vocabulary) -> np.int64:
     """The index of a word among those seen, adding it if it is new."""
     word = text[start:end]
     mixed = np.uint64(0)
     for byte in word:
         mixed = mixed * np.uint64(129) + np.uint64(byte)
-    slot = int(np.int64(mixed * _GOLDEN_RATIO >> np.uint64(32))) & (len(words.slots) - 1)
+    slot = np.int64(mixed * _GOLDEN_RATIO >> np.uint64(32)) & (len(words.slots) - 1)
     while words.slots[slot] >= 0:
         code = words.slots[slot]
         if _same(word, text[words.spans[code, 0] : words.spans[code, 1]]):
-            return int(code)
+            return np.int64(code)
         slot = (slot + 1) & (len(words.slots) - 1)
     words.slots[slot] = new = words.size[0]
     words.spans[new, 0], words.spans[new, 1] = start, end
     words.size[0] += 1
-    return int(new)
+    return np.int64(new)
 
 
 @inline
