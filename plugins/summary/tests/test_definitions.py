@@ -10,9 +10,9 @@ import pytest
 import treecli
 from treecli.api import Context
 from treecli.testing import random_trees
-from treecli_summary import divisions
-from treecli_summary.instability import Instability
-from treecli_summary.pruning import Consensus
+from treecli_summary import divisions, transfer
+from treecli_summary.information import Consensus
+from treecli_summary.instability import Instability, sampled_instability
 from treecli_summary.statistics import describe
 
 
@@ -131,7 +131,8 @@ def test_medians_and_intervals(count):
 
 
 @pytest.mark.parametrize(("taxa", "count"), [(9, 10), (65, 6), (300, 2)])
-def test_transfer_support(taxa, count):
+def test_transfer_support(taxa, count, monkeypatch):
+    monkeypatch.setattr(transfer, "_SPLITS_AT_ONCE", 3)
     trees = random_trees(count + 1, taxa, moves=10 * taxa, polytomies=0.05)
     replicates = trees[1:].with_records(weight=np.arange(1.0, count + 1))
     edges = [clades_of(tree) + [{taxon} for taxon in tree.taxa] for tree in replicates]
@@ -144,12 +145,13 @@ def test_transfer_support(taxa, count):
         )
 
 
-def test_instability_and_information_follow_the_pruned_trees():
-    trees = random_trees(10, 12, moves=6, polytomies=0.15)
+@pytest.mark.parametrize("seed", range(3))
+def test_instability_and_information_follow_the_pruned_trees(seed):
+    trees = random_trees(10 + seed, 12, seed, moves=6, polytomies=0.15 * seed)
     instability, consensus = Instability(trees), Consensus(trees)
-    for taxon in (0, 7, 3, 11, 1):
+    order = [0, 7, 3, 11, 1, 5, 9, 2]
+    for count, taxon in enumerate(order, 1):
         instability.drop(taxon)
-        consensus.toggle(taxon)
         pruned = trees.restricted([trees.taxa[index] for index in instability.kept])
         sides = [tree.members(tree.ids) for tree in pruned]
         logs = np.log([2 + (each[:, :, None] != each[:, None]).sum(axis=0) for each in sides])
@@ -166,4 +168,10 @@ def test_instability_and_information_follow_the_pruned_trees():
             p = rooted_trees(a) * rooted_trees(n - a) / rooted_trees(n - 1)
             if f > 0.5:
                 bits += f * math.log2(f / p) + (f < 1 and (1 - f) * math.log2((1 - f) / (1 - p)))
-        assert consensus.information() == pytest.approx(bits)
+        assert consensus.information(order[:count]) == pytest.approx(bits)
+
+
+def test_with_all_taxa_as_partners_the_sampled_instability_is_exact():
+    trees = random_trees(9, 14, moves=8).with_records(weight=np.arange(1.0, 10) ** 0.5)
+    found = sampled_instability(Context(), trees, np.arange(14))
+    assert found == pytest.approx(Instability(trees).scores())

@@ -6,6 +6,7 @@ import pytest
 
 import treecli
 from treecli.testing import PluginTests, StepTests, random_newick, random_trees, run_cli
+from treecli_summary import pruning
 
 DATED = ["((A:1,B:0.5):1,C:2);", "((A:3,B:2.5):1,C:4);", "((A:1,C:1):5,B:5.5);"]
 
@@ -161,7 +162,7 @@ def test_the_smallest_samples_give_their_tree(tree, copies):
         ("ages undated undated", "does not look dated"),
         ("credible dated --clade A,X", "dated: unknown taxon 'X'"),
         ("credible dated --tree stranger", "X"),
-        ("rogues dated", "takes 4 to 1,000"),
+        ("rogues dated", "'rogues' needs 4"),
     ],
 )
 def test_refusals_name_the_tree_and_the_way_on(write, arguments, words):
@@ -254,7 +255,10 @@ def test_a_clades_error_allows_for_autocorrelation():
     assert chain[2]["high"] > 0
 
 
-def test_a_wandering_taxon_is_the_rogue():
+@pytest.mark.parametrize("ranked_anew", [1000, 8])
+def test_a_wandering_taxon_is_the_rogue(ranked_anew, monkeypatch):
+    monkeypatch.setattr(pruning, "_MOST_TAXA_RANKED_ANEW", ranked_anew)
+    monkeypatch.setattr(pruning, "_PARTNERS", 5)
     ladder = "(A,B,(C,(D,(E,(F,(G,H))))));"
     found = treecli.rogues([ladder.replace(taxon, f"({taxon},X)") for taxon in "ABCDEFGH"])
     assert [each["taxon"] for each in found["rogues"]] == ["X"]
@@ -276,7 +280,9 @@ def test_ages_finds_shifts_spreads_and_single_clades():
 
 def test_ages_does_not_count_repeated_trees_as_evidence():
     a, b = (np.repeat(clock(8, seed), 40).tolist() for seed in (2, 3))
-    assert treecli.ages(a, b, sampling="chain")["differs"] is False
+    found = treecli.ages(a, b, sampling="chain")
+    assert found["differs"] is False
+    assert "few independent trees" in found.findings[0]
     both = treecli.ages(a, b)
     assert both["differs"] is None
     assert [finding[:12] for finding in both.findings[:2]] == ["If the order"] * 2

@@ -177,15 +177,16 @@ def credible(
     gives={"rogues": "table", "instability": "table"},
     weights=True,
     unroots=True,
+    most_taxa=5000,
     topic="typical",
     citations=(_SMITH,),
 )
 def rogues(context: Context, trees: TreeSet, *, exact: bool = False) -> Result:
-    """The taxa whose removal most improves the majority tree. It takes up to 1,000 taxa.
+    """The taxa whose removal most improves the majority tree. It takes up to 5,000 taxa.
 
     Args:
         trees: A posterior sample or bootstrap replicates; roots are ignored.
-        exact: Use every tree, and rank the taxa anew after each one dropped, at any size.
+        exact: Use every tree, and rank the taxa anew after each one dropped; up to 1,000 taxa.
     """
     from treecli_summary.pruning import find_rogues
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from treecli.api import Bools, Floats, Ints, TreeSet, kernel
+from treecli.api import Bools, Floats, Ints, TreeSet, kernel, spans
 from treecli_summary.divisions import Divisions
 
 TIE = 1e-9  # Scores this close are equal.
@@ -103,10 +103,8 @@ class Distribution:
         divisions, out = self.divisions, np.zeros(count)
         tips, ends = divisions.clades.tips, np.append(0, np.cumsum(np.exp(self.log_p)))
         arrays = divisions.offsets, divisions.left, divisions.right, self.log_p, ends
-        step = max(1, _UNIFORMS_AT_ONCE // tips)
-        for start in range(0, count, step):
-            some = out[start : start + step]
-            _draw(*arrays, rng.random((len(some), tips)), np.empty(tips, np.int64), some)
+        for some in spans(count, _UNIFORMS_AT_ONCE / tips):
+            _draw(*arrays, rng.random((len(out[some]), tips)), np.empty(tips, np.int64), out[some])
         return out
 
 

@@ -14,9 +14,9 @@ from treecli.api import (
     integrated_time,
     order_of,
     pack,
+    percent,
     unknown,
 )
-from treecli_summary.listing import percent
 
 _Z = 1.959964  # Φ⁻¹(0.975).
 

@@ -1,11 +1,12 @@
 """The step `ages`."""
 
-import math
 import textwrap
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.special import gammaln, stdtr
 
 from treecli.api import (
     Context,
@@ -21,11 +22,13 @@ from treecli.api import (
     counted,
     integrated_time,
     order_of,
+    p_text,
+    spans,
 )
-from treecli_summary.holders import common_ancestor_heights, in_blocks
-from treecli_summary.listing import clade_sizes, joined, spelled
+from treecli_summary.holders import common_ancestor_heights
+from treecli_summary.listing import joined, spelled
 from treecli_summary.placing import require_ages
-from treecli_summary.statistics import Statistics, describe, with_interval
+from treecli_summary.statistics import Statistics, describe, in_blocks, with_interval
 from treecli_summary.topology import passes, tree_of
 
 if TYPE_CHECKING:
@@ -34,6 +37,7 @@ if TYPE_CHECKING:
 LEVEL = 0.05
 _ROUNDING = 1e-4  # Of the root's age: files round lengths, and fixed ages then seem to vary.
 _MOST_DRAWN = 25
+_AGES_AT_ONCE = 1 << 18
 
 
 def compare_ages(context: Context, sets: dict[str, TreeSet]) -> Result:
@@ -53,7 +57,7 @@ def compare_ages(context: Context, sets: dict[str, TreeSet]) -> Result:
     adjusted = adjust(p_values)
 
     clades = [list(a.taxa), *spelled(context, tree)[::-1]]
-    columns: dict[str, Any] = {"size": np.append(len(a.taxa), clade_sizes(tree)[::-1])}
+    columns: dict[str, Any] = {"size": np.append(len(a.taxa), tree.split_sizes()[::-1])}
     for suffix, share, each in zip("ab", shares, found, strict=True):
         columns[f"support_{suffix}"] = np.append(1, share[common[::-1]])
         columns |= {f"age_{suffix}": each.median, f"low_{suffix}": each.low}
@@ -66,17 +70,21 @@ def compare_ages(context: Context, sets: dict[str, TreeSet]) -> Result:
         own = iter(clade_names(tree.clades(len(common) - rows[rows > 0]), 2))
         return [next(own) if row else "the root" for row in rows]
 
-    findings, verdicts = [], (adjusted.min(axis=(1, 2)) < LEVEL).tolist()
-    for each, reading in zip(adjusted[: len({*verdicts})], readings.values(), strict=False):
-        findings.append(_verdict(each, found, names, labels, _can_differ(reading)))
-        if len({*verdicts}) > 1:
-            findings[-1] = f"{reading[0].clause}: {findings[-1]}"
+    verdicts = (adjusted.min(axis=(1, 2)) < LEVEL).tolist()
+    findings = [
+        _verdict(each, found, names, labels, reading)
+        for each, reading in zip(adjusted, readings.values(), strict=True)
+    ]
+    if agree := len({*verdicts}) == 1:
+        del findings[1:]
+    else:
+        findings = [": ".join(each) for each in zip(Order.clauses(readings), findings, strict=True)]
     sizes = [order.effective_size for order in orders]
     findings += _overview(columns, names, sizes)
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     data = {
         "p_value": adjusted[0].min(),
-        "differs": verdicts[0] if len({*verdicts}) == 1 else None,
+        "differs": verdicts[0] if agree else None,
         "readings": dict(zip(readings, adjusted.min(axis=(1, 2)), strict=True)),
         "samples": {n: {"effective_size": size} for n, size in zip(names, sizes, strict=True)},
         "clades": [{"clade": clade, **row} for clade, row in zip(clades, rows, strict=True)],
@@ -103,16 +111,22 @@ def p_values_of(series: list[Floats], readings: list[list[Reading]]) -> Floats:
     """
     count, scale = series[0].shape[1], max(each[0].mean() for each in series)
     p_values = np.ones((len(readings), len(series[0]), 2))
-    for node, pair in enumerate(zip(*series, strict=True)):
-        ages = np.concatenate(pair)
-        if np.ptp(ages) <= _ROUNDING * scale:
-            continue
-        _, which, ties = np.unique(ages, return_inverse=True, return_counts=True)
-        ranks = (np.cumsum(ties) - ties / 2)[which] / len(ages) - 0.5
+    spreads = np.maximum(*(each.max(axis=1) for each in series))
+    spreads -= np.minimum(*(each.min(axis=1) for each in series))
+    varying = np.flatnonzero(spreads > _ROUNDING * scale)
+    for some in spans(len(varying), _AGES_AT_ONCE / sum(each.shape[1] for each in series)):
+        nodes = varying[some]
+        ranks = np.array([*map(_centred_ranks, np.hstack([each[nodes] for each in series]))])
         for look, scores in enumerate((ranks, np.abs(ranks))):
             for index, reading in enumerate(readings):
-                p_values[index, node, look] = _welch(np.split(scores, [count]), reading)
+                p_values[index, nodes, look] = _welch(np.hsplit(scores, [count]), reading)
     return p_values
+
+
+def _centred_ranks(ages: Floats) -> Floats:
+    """From -1/2 to 1/2; ties get their mean."""
+    ordered = np.sort(ages)
+    return (ordered.searchsorted(ages) + ordered.searchsorted(ages, "right")) / 2 / len(ages) - 0.5
 
 
 def adjust(p_values: Floats) -> Floats:
@@ -122,25 +136,22 @@ def adjust(p_values: Floats) -> Floats:
     return np.asarray(np.minimum(2 * factors[:, None] * p_values, 1))
 
 
-def _welch(scores: list[Floats], readings: list[Reading]) -> float:
-    """Welch's test, with effective sizes n / τ in place of n."""
-    from scipy.special import stdtr
-
-    times = np.array([_time(*each) for each in zip(scores, readings, strict=True)])
-    sizes = np.array([len(each) for each in scores]) / times
-    gap = abs(scores[0].mean() - scores[1].mean())
-    if sizes.min() < 2 or gap < 1e-12:
-        return 1.0
-    variances = np.array([each.var() for each in scores]) / (sizes - 1) + 1e-30
-    freedom = variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum()
-    tail = float(stdtr(freedom, -gap / variances.sum() ** 0.5))
-    return max(2 * tail, _least_p_value(sizes), 1e-300)
+def _welch(scores: list[Floats], readings: list[Reading]) -> Floats:
+    """Welch's test between the rows of two sets, with effective sizes n / τ in place of n."""
+    sizes = np.array(
+        [each.shape[1] / _times(each, own) for each, own in zip(scores, readings, strict=True)]
+    )
+    gaps = abs(scores[0].mean(axis=1) - scores[1].mean(axis=1))
+    tested, sizes = (sizes.min(axis=0) >= 2) & (gaps >= 1e-12), sizes.clip(2)
+    variances = np.array([each.var(axis=1) for each in scores]) / (sizes - 1) + 1e-30
+    freedom = variances.sum(axis=0) ** 2 / (variances**2 / (sizes - 1)).sum(axis=0)
+    tails = stdtr(freedom, -gaps / variances.sum(axis=0) ** 0.5)
+    return np.where(tested, np.maximum(2 * tails, _least_p_value(sizes)).clip(1e-300), 1)
 
 
-def _least_p_value(sizes: Floats) -> float:
+def _least_p_value(sizes: Floats) -> Floats:
     """No rank test of m against n items can give less than 2 / C(m + n, m)."""
-    ways = math.lgamma(sizes.sum() + 1) - sum(math.lgamma(size + 1) for size in sizes)
-    return 2 * math.exp(-ways)
+    return np.asarray(2 * np.exp(gammaln(sizes + 1).sum(axis=0) - gammaln(sizes.sum(axis=0) + 1)))
 
 
 def _can_differ(readings: list[Reading]) -> bool:
@@ -149,13 +160,12 @@ def _can_differ(readings: list[Reading]) -> bool:
     return bool(sizes.min() >= 2 and 4 * _least_p_value(sizes) < LEVEL)
 
 
-def _time(scores: Floats, reading: Reading) -> float:
-    """The sample's τ, or this age's own if it mixes more slowly."""
+def _times(scores: Floats, reading: Reading) -> Floats:
+    """For each row, the sample's τ, or its own if it mixes more slowly."""
     if reading.label == "independent":
-        return 1.0
-    return float(
-        np.fmax(reading.time, integrated_time(scores[reading.chains.argsort(kind="stable")]))
-    )
+        return np.ones(len(scores))
+    in_order = scores[:, reading.chains.argsort(kind="stable")]
+    return np.asarray(np.fmax(reading.time, [integrated_time(row) for row in in_order]))
 
 
 def _kinds(found: list[Statistics], adjusted: Floats, names: list[str]) -> list[str]:
@@ -165,20 +175,17 @@ def _kinds(found: list[Statistics], adjusted: Floats, names: list[str]) -> list[
     shifted = (adjusted[:, 0] < LEVEL) & (
         (adjusted[:, 1] >= LEVEL) | (4 * abs(shifts) > abs(widths))
     )
-    return [
-        f"older in {names[int(shift < 0)]}"
-        if moved
-        else f"wider in {names[int(width < 0)]}"
-        if differs
-        else ""
-        for shift, width, moved, differs in zip(
-            shifts, widths, shifted, adjusted.min(axis=1) < LEVEL, strict=True
-        )
-    ]
+    older, wider = (np.array(names, object)[(gaps < 0).astype(int)] for gaps in (shifts, widths))
+    differs = adjusted.min(axis=1) < LEVEL
+    return list(np.select([shifted, differs], ["older in " + older, "wider in " + wider], ""))
 
 
 def _verdict(
-    adjusted: Floats, found: list[Statistics], names: list[str], labels: Any, can_differ: bool
+    adjusted: Floats,
+    found: list[Statistics],
+    names: list[str],
+    labels: Callable[[Ints], list[str]],
+    readings: list[Reading],
 ) -> str:
     least = adjusted.min(axis=1)
     node = 0 if least[0] < LEVEL or least.min() >= LEVEL else int(least.argmin())
@@ -186,19 +193,20 @@ def _verdict(
         f"{with_interval(each.median[node], each.low[node], each.high[node])} in {name}"
         for each, name in zip(found, names, strict=True)
     )
-    p = _p_text(least.min() if least[node] >= LEVEL else least[node])
-    if least[node] >= LEVEL and not can_differ:
+    p = p_text(least.min() if least[node] >= LEVEL else least[node], 0.001)
+    if least[node] >= LEVEL and not _can_differ(readings):
         return f"There are too few independent trees to test the ages: the root is at {ages}."
     if least[node] >= LEVEL:
         others = f" or those of {counted(len(least) - 1, 'shared clade')}" * (len(least) > 1)
+        if any(reading.is_scarce for reading in readings):
+            return (
+                f"The root is at {ages}. There are few independent trees, so only a large "
+                f"difference would show, and none does in its age{others} ({p})."
+            )
         return f"No difference shows in the root's age{others} ({p}): the root is at {ages}."
     subject = f"The age of {labels(np.array([node]))[0]}" if node else "The root's age"
     spread = ", mostly in its spread" * _kinds(found, adjusted, names)[node].startswith("wider")
     return f"{subject} differs{spread}: {ages} ({p})."
-
-
-def _p_text(p_value: float) -> str:
-    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
 
 
 def _overview(columns: dict[str, Any], names: list[str], sizes: list[float]) -> list[str]:
@@ -206,11 +214,9 @@ def _overview(columns: dict[str, Any], names: list[str], sizes: list[float]) -> 
     tally = ", ".join(f"{kinds.count(kind):,} {kind}" for kind in sorted({*kinds}))
     shared = counted(len(columns["kind"]) - 1, "clade")
     worth = " and ".join(f"{size:,.0f} in {name}" for size, name in zip(sizes, names, strict=True))
-    return [
-        *[f"Of {shared} in most trees of both sets, {len(kinds):,} differ in age: {tally}."]
-        * bool(kinds),
-        f"The p-values allow for the number of clades and for effective sizes of {worth}.",
-    ]
+    differing = f"Of {shared} in most trees of both sets, {len(kinds):,} differ in age: {tally}."
+    allowed = f"The p-values allow for the number of clades and for effective sizes of {worth}."
+    return [differing, allowed] if kinds else [allowed]
 
 
 def _draw(

@@ -8,15 +8,25 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from treecli.api import Context, Floats, Ints, Plot, Result, Table, TreeSet, counted, order_of
+from treecli.api import (
+    Context,
+    Floats,
+    Ints,
+    Plot,
+    Result,
+    Table,
+    TreeSet,
+    counted,
+    order_of,
+    percent,
+)
 from treecli_summary.ccd import TIE, Distribution
 from treecli_summary.clades import clade_probabilities
 from treecli_summary.divisions import Clades, possible_divisions, seen_divisions
 from treecli_summary.given import usable, without_doubtful_root
-from treecli_summary.listing import brief, percent
-from treecli_summary.parents import ROUNDING
+from treecli_summary.listing import brief
 from treecli_summary.statistics import MASS
-from treecli_summary.topology import first_polytomy
+from treecli_summary.topology import ROUNDING, first_polytomy
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

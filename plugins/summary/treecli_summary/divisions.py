@@ -17,14 +17,19 @@ from treecli.api import (
     Ints,
     TreeSet,
     Words,
+    bit,
+    first_members,
     inline,
     kernel,
+    member_counts,
     offsets_of,
+    pack,
+    spans,
     stable_order,
 )
-from treecli_summary.parents import all_taxa, first_taxa, parents_of, sizes_of
+from treecli_summary.parents import parents_of
 
-_NODES_AT_ONCE = 1 << 20
+_NODES_AT_ONCE = _WORDS_AT_ONCE = 1 << 20
 _MOST_TESTS = 150_000_000  # Pairs of clades.
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
@@ -35,24 +40,41 @@ class Clades:
     Unrooted trees are rooted at taxon 0, which is then in no clade but its own.
 
     Attributes:
-        bits: The taxa of each.
+        sizes: The number of taxa in each.
+        firsts: Its first taxon.
         shares: f(C), the share of the trees that hold it.
         keys: Hashes that add up: key(C) = key(A) + key(C - A).
     """
 
     def __init__(self, trees: TreeSet) -> None:
         self.trees, self.tips = trees, len(trees.taxa)
-        tips = np.arange(self.tips)
-        singles = np.zeros((self.tips, trees.splits.shape[1]), np.uint64)
-        singles[tips, tips >> 6] = np.uint64(1) << (tips & 63).astype(np.uint64)
-        root = all_taxa(trees) if trees.rooted else all_taxa(trees) ^ singles[0]
-        self.bits: Words = np.vstack([singles, trees.splits, root])
+        tips, splits = np.arange(self.tips), trees.splits
+        self.root: Words = pack(np.atleast_2d(tips >= (not trees.rooted)))
+        self.sizes, self.firsts = (
+            np.concatenate([of_tips, measure(splits), measure(self.root)])
+            for of_tips, measure in ((np.ones_like(tips), member_counts), (tips, first_members))
+        )
         self.shares: Floats = np.concatenate([np.ones(self.tips), trees.split_frequencies(), [1]])
-        factors = np.random.default_rng(0).integers(1 << 63, size=len(root), dtype=np.uint64)
-        self.keys: Words = self.bits @ (factors * np.uint64(2) + np.uint64(1))
+        halves = np.random.default_rng(0).integers(1 << 63, size=self.root.size, dtype=np.uint64)
+        factors: Words = np.asarray(2 * halves + 1)
+        self.keys: Words = np.concatenate(
+            [factors[tips >> 6] * _bit_of(tips), splits @ factors, self.root @ factors]
+        )
 
     def __len__(self) -> int:
-        return len(self.bits)
+        return len(self.sizes)
+
+    def bits(self, clades: Ints) -> Words:
+        """The taxa of some clades. All at once would be a second copy of the sample's splits."""
+        bits = self.trees.splits.take(clades - self.tips, axis=0, mode="clip")
+        rows = np.flatnonzero(clades < self.tips)
+        bits[rows], bits[clades == len(self) - 1] = 0, self.root
+        bits[rows, clades[rows] >> 6] = _bit_of(clades[rows])
+        return bits
+
+    def batches(self, count: int) -> list[slice]:
+        """Slices of `count` clades, whose `bits` take little memory."""
+        return spans(count, _WORDS_AT_ONCE / self.root.size)
 
     def pairs_in(self, trees: TreeSet) -> Iterator[Ints]:
         """(some trees, inner nodes) the two children of each node, as one number.
@@ -63,14 +85,16 @@ class Clades:
         found = self.trees.find(trees.splits).astype(np.int64)
         numbers = np.where(found < 0, -(len(self) ** 2), found + self.tips)
         ids, inner = (each.reshape(len(trees), -1) for each in (trees.ids, parents.inner))
-        step = max(1, _NODES_AT_ONCE // self.tips)
-        for start in range(0, len(trees), step):
-            some = slice(start, start + step)
+        for some in spans(len(trees), _NODES_AT_ONCE / self.tips):
             above = np.hstack([parents.tips[some, skipped:], inner[some]])
             tips = np.tile(np.arange(skipped, self.tips), (len(above), 1))
             order = above.astype(np.min_scalar_type(self.tips)).argsort(axis=1, kind="stable")
             nodes = np.take_along_axis(np.hstack([tips, numbers[ids[some]]]), order, axis=1)
             yield nodes[:, ::2].clip(-1) * len(self) + nodes[:, 1::2]
+
+
+def _bit_of(taxa: Ints) -> Words:
+    return np.uint64(1) << (taxa & 63).astype(np.uint64)
 
 
 class Level(NamedTuple):
@@ -111,7 +135,7 @@ class Divisions:
     @cached_property
     def levels(self) -> list[Level]:
         """The divisions by the size of their clade, the smallest first."""
-        changes = np.flatnonzero(np.diff(sizes_of(self.clades.bits))) + 1
+        changes = np.flatnonzero(np.diff(self.clades.sizes)) + 1
         at = self.offsets
         return [
             Level(slice(at[first], at[stop]), slice(first, stop), at[first:stop] - at[first])
@@ -142,7 +166,7 @@ def possible_divisions(context: Context, clades: Clades, exact: bool) -> Divisio
     Listing them is quadratic in the clades. Past a budget, the rare clades keep only the
     divisions that the trees give them.
     """
-    firsts, chosen = first_taxa(clades.bits), np.arange(len(clades))
+    firsts, chosen = clades.firsts, np.arange(len(clades))
     is_tip, least = chosen < clades.tips, 0.0
     while not exact and (np.bincount(firsts[chosen]) ** 2).sum() > 2 * _MOST_TESTS:
         least = float(np.quantile(clades.shares[chosen[clades.tips :]], 0.25))
@@ -164,7 +188,9 @@ def _divisions(
     clades: Clades, pairs: Ints, shares: Floats, sampled: int | None = None
 ) -> Divisions:
     left, right = np.divmod(pairs, len(clades))
-    found = clades.trees.find(clades.bits[left] | clades.bits[right]).astype(np.int64)
+    found = np.empty(len(pairs), np.int64)
+    for some in clades.batches(len(pairs)):
+        found[some] = clades.trees.find(clades.bits(left[some]) | clades.bits(right[some]))
     parent = np.where(found < 0, len(clades) - 1, found + clades.tips)
     order = stable_order(clades.keys.argsort(kind="stable").argsort()[left], parent)
     return Divisions(clades, parent[order], left[order], right[order], shares[order], sampled)
@@ -174,10 +200,17 @@ class _Index(NamedTuple):
     """Clades by key: those of bucket b are `members[starts[b]:starts[b + 1]]`.
 
     Attributes:
+        splits: The sample's.
+        root: The taxa of the root.
+        tips: Their number.
+        clades: Each one's number in `Clades`.
         folded: (2, clades) the OR of the even and of the odd words, for a quick test of subsets.
     """
 
-    bits: Words
+    splits: Words
+    root: Words
+    tips: int
+    clades: Ints
     folded: Words
     keys: Words
     starts: Ints
@@ -188,12 +221,16 @@ class _Index(NamedTuple):
 def _recombined(clades: Clades, chosen: Ints, firsts: Ints) -> Ints:
     """One child of a clade has its first taxon, so only clades that share it are compared."""
     grouped, groups = chosen[firsts.argsort(kind="stable")], offsets_of(np.bincount(firsts))
-    bits, keys, width = clades.bits[grouped], clades.keys[grouped], len(chosen).bit_length() + 3
-    folded = np.array([np.bitwise_or.reduce(bits[:, odd::2], axis=1) for odd in (0, 1)])
+    keys, width = clades.keys[grouped], len(chosen).bit_length() + 3
+    folded = np.empty((2, len(chosen)), np.uint64)
+    for some in clades.batches(len(chosen)):
+        bits = clades.bits(grouped[some])
+        folded[:, some] = [np.bitwise_or.reduce(bits[:, odd::2], axis=1) for odd in (0, 1)]
     shift = np.uint64(64 - width)
     buckets = ((keys * _GOLDEN_RATIO) >> shift).astype(np.int64)
     starts = offsets_of(np.bincount(buckets, minlength=1 << width)).astype(np.int32)
-    index = _Index(bits, folded, keys, starts, buckets.argsort(), shift)
+    taxa = clades.trees.splits, clades.root[0], clades.tips, grouped
+    index = _Index(*taxa, folded, keys, starts, buckets.argsort(), shift)
     pairs = np.empty((128 * len(chosen), 2), np.int32)  # Untouched memory costs nothing.
     while (count := _divide(index, groups, np.empty_like(grouped), pairs)) > len(pairs):
         pairs = np.empty((count, 2), np.int32)
@@ -228,9 +265,19 @@ def _remainder(index: _Index, whole: int, part: int) -> int:
         rest = index.members[slot]
         if index.keys[rest] == key:
             wrong = NO_BITS
-            for word in range(index.bits.shape[1]):
-                one, other = index.bits[part, word], index.bits[rest, word]
-                wrong |= (one & other) | ((one | other) ^ index.bits[whole, word])
+            for word in range(len(index.root)):
+                one, other = _word(index, part, word), _word(index, rest, word)
+                wrong |= (one & other) | ((one | other) ^ _word(index, whole, word))
             if wrong == NO_BITS:
                 return int(rest)
     return -1
+
+
+@inline
+def _word(index: _Index, member: int, word: int) -> np.uint64:
+    """One word of a clade's bitset."""
+    clade = index.clades[member]
+    if clade < index.tips:
+        return bit(clade) if clade >> 6 == word else NO_BITS
+    split = clade - index.tips
+    return np.uint64(index.splits[split, word] if split < len(index.splits) else index.root[word])

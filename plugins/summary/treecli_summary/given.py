@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from treecli.api import Context, InputError, TreeSet, listing
-from treecli_summary.parents import sizes_of
+from treecli.api import Context, InputError, TreeSet, listing, member_counts
 from treecli_summary.topology import passes
 
 
@@ -43,7 +42,7 @@ def without_doubtful_root(context: Context, trees: TreeSet) -> TreeSet:
     if not trees.root_is_guessed or not len(trees.splits):
         return trees
     everywhere = trees.splits[passes(trees.split_frequencies(), 1)]
-    sizes = sizes_of(everywhere)
+    sizes = member_counts(everywhere)
     halves = ~(everywhere & everywhere[-1:]).any(axis=1)
     if len(sizes) and sizes[-1] + sizes[halves].max(initial=1) == len(trees.taxa):
         return trees

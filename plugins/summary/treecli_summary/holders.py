@@ -15,14 +15,13 @@ from treecli.api import (
     TreeArrays,
     TreeSet,
     bit,
+    first_members,
     frozen,
     kernel,
 )
 from treecli_summary.ancestors import Ancestors
-from treecli_summary.parents import Parents, first_taxa, parents_of
-from treecli_summary.statistics import Statistics, describe
-
-_CELLS_AT_ONCE = 1 << 18
+from treecli_summary.parents import Parents, parents_of
+from treecli_summary.statistics import Statistics, describe, in_blocks
 
 
 class Holders:
@@ -72,16 +71,10 @@ class Holders:
         return describe(self._context, self.blocks(inner, tips, root), self.weights)
 
 
-def in_blocks(rows: NDArray[Any]) -> Iterator[NDArray[Any]]:
-    """A few rows at a time, so that sorting them takes little memory."""
-    step = max(1, _CELLS_AT_ONCE // rows.shape[1])
-    return (rows[start : start + step] for start in range(0, len(rows), step))
-
-
 def common_ancestor_heights(trees: TreeSet, heights: Heights, tree: TreeSet) -> Floats:
     """(inner nodes of `tree`, trees) the height of each clade's most recent common ancestor."""
     own, tips = parents_of(tree), np.arange(len(tree.taxa))
-    above, firsts = np.append(own.tips, own.inner), np.append(tips, first_taxa(tree.splits))
+    above, firsts = np.append(own.tips, own.inner), np.append(tips, first_members(tree.splits))
     out = np.empty((len(tree.ids) + 1, len(trees)))
     scratch = np.empty((2, len(out)), np.int64)
     inner, root = frozen(heights.inner), frozen(heights.root)

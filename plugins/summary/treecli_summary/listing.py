@@ -6,15 +6,14 @@ import numpy as np
 
 from treecli.api import Context, Ints, Table, TreeSet, clade_names
 from treecli_summary.annotations import Columns
-from treecli_summary.parents import parents_of, sizes_of
+from treecli_summary.parents import parents_of
 
 _MOST_NAMES = 3_000_000  # The clades of a ladder of n taxa hold n² / 2.
-_CLADES_AT_ONCE = 1024
 
 
 def spelled(context: Context, tree: TreeSet) -> list[list[str] | None]:
     """The taxa of each clade of one tree; None for the largest, if they are too many to list."""
-    sizes = clade_sizes(tree)
+    sizes = tree.split_sizes()
     order = sizes.argsort(kind="stable")
     listed = order[np.cumsum(sizes[order]) <= _MOST_NAMES]
     if len(listed) < len(sizes):
@@ -23,16 +22,9 @@ def spelled(context: Context, tree: TreeSet) -> list[list[str] | None]:
             f"{sizes[order[len(listed)]]:,} or more, are not listed; the tree itself has them"
         )
     clades: list[list[str] | None] = [None] * len(sizes)
-    for some in np.split(listed, range(_CLADES_AT_ONCE, len(listed), _CLADES_AT_ONCE)):
-        for edge, clade in zip(some.tolist(), tree.clades(some), strict=True):
-            clades[edge] = list(clade)
+    for edge, clade in zip(listed.tolist(), tree.clades(listed), strict=True):
+        clades[edge] = list(clade)
     return clades
-
-
-def clade_sizes(tree: TreeSet) -> Ints:
-    """The number of taxa in each clade, or if unrooted on the smaller side."""
-    sizes = sizes_of(tree.splits)
-    return sizes if tree.rooted else np.minimum(sizes, len(tree.taxa) - sizes)
 
 
 def joined(clades: list[list[str] | None]) -> list[str]:
@@ -43,13 +35,6 @@ def joined(clades: list[list[str] | None]) -> list[str]:
 def brief(trees: TreeSet, ids: Ints) -> list[str]:
     """Short, distinct names of some splits."""
     return clade_names(trees.clades(ids))
-
-
-def percent(share: float) -> str:
-    """'95%'. Only none is 0% and only all is 100%."""
-    if 0 < share < 0.01 or 0.99 < share < 1 - 1e-9:
-        return f"{min(100 * share, 99.9):.{1 if share < 0.01 else 3}g}%"
-    return f"{share:.0%}"
 
 
 def node_listing(
@@ -75,7 +60,7 @@ def node_listing(
         "node": np.arange(len(clades)),
         "parent": np.concatenate([tips + parents.tips[0], tips + parents.inner, [-1]]),
         "clade": joined(clades),
-        "size": np.concatenate([np.ones(tips, np.int64), clade_sizes(tree), [tips]]),
+        "size": np.concatenate([np.ones(tips, np.int64), tree.split_sizes(), [tips]]),
     }
     for key, column in values.items():
         if any(cell is not None for cell in cells[key]):

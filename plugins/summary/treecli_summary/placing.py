@@ -6,11 +6,11 @@ import math
 
 import numpy as np
 
-from treecli.api import Context, Floats, InputError, Ints, TreeSet, counted
+from treecli.api import Context, Floats, InputError, Ints, TreeSet, counted, frozen, kernel
 from treecli_summary.annotations import Columns, numeric_columns, pairs
-from treecli_summary.holders import Holders, common_ancestor_heights, in_blocks
+from treecli_summary.holders import Holders, common_ancestor_heights
 from treecli_summary.parents import parents_of
-from treecli_summary.statistics import Statistics, describe
+from treecli_summary.statistics import Statistics, describe, in_blocks
 
 HEIGHTS = {
     "ca": "common-ancestor heights",
@@ -115,19 +115,28 @@ def by_heights(
 
 def _in_order(context: Context, ages: Floats, above: Ints, order: Ints) -> Floats:
     """Ages with no node older than its parent. Each yields only to those before it in `order`."""
-    floors, settled = np.zeros(len(ages)), np.full(len(ages), np.inf)
-    for node in order.tolist():
-        path = [node]
-        while path[-1] < len(above):
-            path.append(above[path[-1]])
-        settled[node] = min(max(ages[node], floors[node]), settled[path].min())
-        floors[path] = np.maximum(floors[path], settled[node])
+    settled = np.full(len(ages), np.inf)
+    _settle(frozen(ages), frozen(above, np.int64), order, np.zeros(len(ages)), settled)
     moves = np.abs(settled - ages)
     context.note(
         f"{counted(int(np.count_nonzero(moves)), 'node')} moved from the median height, by at most "
         f"{moves.max():.3g}, so that no branch is negative (--heights median moves none)"
     )
     return settled
+
+
+@kernel
+def _settle(ages: Floats, above: Ints, order: Ints, floors: Floats, settled: Floats) -> None:
+    """A node lies between the settled nodes below it, which set its floor, and those above it."""
+    for node in order:
+        age, ancestor = max(ages[node], floors[node]), node
+        while ancestor < len(above):
+            ancestor = above[ancestor]
+            age = min(age, settled[ancestor])
+        settled[node], ancestor = age, node
+        while ancestor < len(above):
+            ancestor = above[ancestor]
+            floors[ancestor] = max(floors[ancestor], age)
 
 
 def with_dates(columns: Columns, youngest: float) -> Columns:

@@ -1,5 +1,6 @@
 """The step `rogues`: Smith's (2022) QuickRogue search."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,112 +10,42 @@ from treecli.api import (
     Context,
     Floats,
     InputError,
-    Ints,
     Plot,
     Result,
     Table,
     TreeSet,
     counted,
     listing,
+    shortened,
 )
 from treecli_summary.given import usable
-from treecli_summary.instability import Instability
-from treecli_summary.parents import sizes_of
-from treecli_summary.topology import passes
+from treecli_summary.information import Consensus
+from treecli_summary.instability import Instability, sampled_instability
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_TAXA = 1000
 _FEWEST_TAXA = 4
+_MOST_TAXA_RANKED_ANEW = 1000  # That takes cubic time. More are ranked once,
+_PARTNERS = 100  # by their paths to this many.
+_TAXA_RANKED_EVERY_TIME = 250  # With k times as many left, k² go between rankings.
 _USUAL_PATHS, _MOST_PATHS, _TREES_WANTED = 30_000_000, 200_000_000, 1000
-_TAXA_RANKED_EVERY_TIME = 250  # Beyond this, ranking all pairs anew for each drop is too slow.
 _TIE = 1e-7  # Bits.
 _SLIGHT = 1.02
-_MOST_DRAWN = 30
-
-
-class Consensus:
-    """The majority tree of a sample from which taxa can be taken and put back.
-
-    A split is known by the sum of random 64-bit keys over one side, and so costs one subtraction.
-    """
-
-    def __init__(self, trees: TreeSet) -> None:
-        self._trees, self._shares = trees, trees.split_frequencies()
-        self._taxon_keys = np.random.default_rng(0).integers(
-            1 << 64, size=len(trees.taxa), dtype="u8"
-        )
-        self._kept = np.zeros(len(trees.taxa), np.bool_)
-        self._keys, self._sizes = np.zeros(len(trees.splits), np.uint64), sizes_of(trees.splits) * 0
-        self._words = np.ascontiguousarray(trees.splits.T)
-        # log2 of (2k - 3)!!, the number of rooted trees on k taxa.
-        self._log_trees = np.cumsum(np.log2((2 * np.arange(len(trees.taxa) + 1) - 3).clip(1)))
-        for taxon in range(len(trees.taxa)):
-            self.toggle(taxon)
-
-    def toggle(self, taxon: int) -> None:
-        """Take a taxon out, or put it back."""
-        has = (self._words[taxon >> 6] >> np.uint64(taxon & 63)) & np.uint64(1)
-        change = np.subtract if self._kept[taxon] else np.add
-        self._keys = change(self._keys, has * self._taxon_keys[taxon])
-        self._sizes = change(self._sizes, has.view(np.int64))
-        self._kept[taxon] ^= True
-
-    def majority(self) -> tuple[Floats, Ints]:
-        """The frequency of each majority split, and the size of one of its sides."""
-        trees, taxa = self._trees, int(self._kept.sum())
-        inner = np.flatnonzero((self._sizes > 1) & (self._sizes < taxa - 1))
-        keys = np.minimum(self._keys, self._taxon_keys[self._kept].sum() - self._keys)[inner]
-        distinct, merged = np.unique(keys, return_inverse=True)
-        sizes = np.empty(len(distinct), np.int64)
-        sizes[merged] = self._sizes[inner]
-        # Splits that merge within one tree count once; only those near a majority need recounting.
-        shares = np.bincount(merged, self._shares[inner], len(distinct)).astype(np.float64)
-        doubtful = passes(shares) & (np.bincount(merged, minlength=len(distinct)) > 1)
-        column = np.full(len(trees.splits), -1, np.int32)
-        column[inner] = np.where(doubtful, np.cumsum(doubtful) - 1, -1)[merged]
-        held = np.zeros((len(trees), doubtful.sum() + 1), np.bool_)
-        held[trees.edge_trees, column[trees.ids]] = True
-        shares[doubtful] = np.einsum("i,ij", trees.weights, held)[:-1] / trees.weights.sum()
-        return shares[passes(shares)].clip(max=1), sizes[passes(shares)]
-
-    def information(self) -> float:
-        """Σ f log2(f / P) + (1 - f) log2((1 - f) / (1 - P)) over the majority's splits: bits."""
-        f, sizes = self.majority()
-        log_p = self._log_chances(sizes, int(self._kept.sum()))
-        absent = np.log2((1 - f).clip(1e-300)) - np.log1p(-np.exp2(log_p)) / np.log(2)
-        return float((f * (np.log2(f) - log_p) + (1 - f) * absent).sum())
-
-    def ceiling(self, taxa: int) -> float:
-        """The most information that a tree on this many taxa can have: a ladder's."""
-        return float(-self._log_chances(np.arange(2, taxa - 1), taxa).sum())
-
-    def _log_chances(self, sizes: Ints, taxa: int) -> Floats:
-        """log2 P, where P = (2a - 3)!! (2b - 3)!! / (2n - 5)!! of all trees have the split."""
-        log_trees = self._log_trees
-        return np.asarray(log_trees[sizes] + log_trees[taxa - sizes] - log_trees[taxa - 1])
+_MOST_DRAWN, _LEAST_STABLE_DRAWN = 30, 15
 
 
 def find_rogues(context: Context, trees: TreeSet, exact: bool) -> Result:
     """The taxa whose removal raises the information of the majority tree most."""
-    if not _FEWEST_TAXA <= len(trees.taxa) <= MOST_TAXA:
-        raise InputError(
-            f"{trees.title} has {counted(len(trees.taxa), 'taxon', 'taxa')}, and 'rogues' takes "
-            f"{_FEWEST_TAXA} to {MOST_TAXA:,}"
-            + "; search one part of the tree at a time with --keep-taxa"
-            * (len(trees.taxa) > 4)
-        )
+    _require_taxa(trees, exact)
     sample = _sample(context, usable(trees), exact).unrooted()
-    instability, consensus = Instability(sample), Consensus(sample)
-    scores, before = instability.scores(), len(consensus.majority()[0])
-    rogues = _restore(consensus, _search(instability, Consensus(sample), exact))
-    information = [consensus.information()]
-    for taxon in rogues:
-        consensus.toggle(taxon)
-        information.append(consensus.information())
+    consensus = Consensus(sample)
+    scores, least_stable = _ranking(context, sample, exact)
+    rogues = _restore(consensus, _best_prefix(consensus, least_stable, len(trees.taxa)))
+    information = [consensus.information(rogues[:count]) for count in range(len(rogues) + 1)]
     names, gains = [trees.taxa[taxon] for taxon in rogues], np.diff(information)
-    after, sampled = len(consensus.majority()[0]), len(sample) if len(sample) < len(trees) else None
+    before, after = (len(consensus.majority(dropped)[0]) for dropped in ([], rogues))
+    sampled = len(sample) if len(sample) < len(trees) else None
 
     basis = f"{sampled:,} of the {len(trees):,} trees" if sampled else counted(len(trees), "tree")
     change = f", and from {before:,} to {counted(after, 'split')}" if after > before else ""
@@ -144,7 +75,9 @@ def find_rogues(context: Context, trees: TreeSet, exact: bool) -> Result:
         "taxon": [trees.taxa[t] for t in order],
         "instability": scores[order],
     }
-    drawn = order[np.isin(order, rogues[:_MOST_DRAWN]) | (np.arange(len(order)) < 15)]
+    drawn = order[
+        np.isin(order, rogues[:_MOST_DRAWN]) | (np.arange(len(order)) < _LEAST_STABLE_DRAWN)
+    ]
     bits = dict(zip(names, gains.tolist(), strict=True))
     plot = Plot(
         "The least stable taxa. Rogues are in colour, with the bits that dropping each gains.",
@@ -155,12 +88,22 @@ def find_rogues(context: Context, trees: TreeSet, exact: bool) -> Result:
     return Result(data, outputs, [finding, *advice], {"rogues": plot})
 
 
+def _require_taxa(trees: TreeSet, exact: bool) -> None:
+    has = f"{trees.title} has {counted(len(trees.taxa), 'taxon', 'taxa')}"
+    if len(trees.taxa) < _FEWEST_TAXA:
+        raise InputError(f"{has}, and 'rogues' needs {_FEWEST_TAXA}")
+    if exact and len(trees.taxa) > _MOST_TAXA_RANKED_ANEW:
+        raise InputError(f"{has}, and --exact takes up to {_MOST_TAXA_RANKED_ANEW:,}; leave it out")
+
+
 def _sample(context: Context, trees: TreeSet, exact: bool) -> TreeSet:
-    pairs = max(len(trees.taxa), 20) ** 2  # With few taxa the cost is in the edges.
+    # With few taxa the cost is in the edges, and with many in the majority trees.
+    pairs = int(np.clip(len(trees.taxa), 20, _MOST_TAXA_RANKED_ANEW)) ** 2
     most = max(_USUAL_PATHS // pairs, min(_TREES_WANTED, _MOST_PATHS // pairs))
     if exact or len(trees) <= most:
         return trees
-    context.note(f"rogues were sought in {most:,} of {len(trees):,} trees (--exact uses all)")
+    remedy = " (--exact uses all)" if len(trees.taxa) <= _MOST_TAXA_RANKED_ANEW else ""
+    context.note(f"rogues were sought in {most:,} of {len(trees):,} trees{remedy}")
     rng = context.rng("rogues")
     if trees.weighted:
         chosen = rng.choice(len(trees), most, p=trees.weights / trees.weights.sum())
@@ -168,39 +111,51 @@ def _sample(context: Context, trees: TreeSet, exact: bool) -> TreeSet:
     return trees[np.sort(rng.choice(len(trees), most, replace=False))]
 
 
-def _search(instability: Instability, consensus: Consensus, exact: bool) -> list[int]:
-    """Drop the least stable taxon while a better tree is possible, and return the best prefix."""
+def _ranking(context: Context, trees: TreeSet, exact: bool) -> tuple[Floats, Iterator[int]]:
+    """Each taxon's instability in the whole trees, and the taxa in the order to drop them."""
+    if len(trees.taxa) <= _MOST_TAXA_RANKED_ANEW:
+        instability = Instability(trees)
+        return instability.scores(), _ranked_anew(instability, exact)
+    context.note(
+        f"past {_MOST_TAXA_RANKED_ANEW:,} taxa they are ranked only once, by their paths to "
+        f"{_PARTNERS} random taxa"
+    )
+    partners = context.rng("partners").choice(len(trees.taxa), _PARTNERS, replace=False)
+    scores = sampled_instability(context, trees, partners)
+    return scores, iter(_least_stable_first(scores).tolist())
+
+
+def _ranked_anew(instability: Instability, exact: bool) -> Iterator[int]:
+    """The least stable taxon, then the least stable of the trees without it, and so on."""
+    while True:
+        at_once = 1 if exact else max(1, (len(instability.kept) // _TAXA_RANKED_EVERY_TIME) ** 2)
+        for taxon in instability.kept[_least_stable_first(instability.scores())[:at_once]].tolist():
+            yield taxon
+            instability.drop(taxon)
+
+
+def _least_stable_first(scores: Floats) -> np.ndarray:
+    return np.argsort(-scores.round(12), kind="stable")
+
+
+def _best_prefix(consensus: Consensus, least_stable: Iterator[int], taxa: int) -> list[int]:
+    """Drop taxa in this order while a better tree is possible, and return the best prefix."""
     dropped: list[int] = []
-    waiting: list[int] = []
-    best, count = consensus.information(), 0
-    while (left := len(instability.kept)) > _FEWEST_TAXA and consensus.ceiling(left - 1) > best:
-        if not waiting:
-            at_once = 1 if exact else max(1, (left // _TAXA_RANKED_EVERY_TIME) ** 2)
-            order = np.argsort(-instability.scores().round(12), kind="stable")
-            waiting = instability.kept[order[:at_once]].tolist()
-        dropped.append(waiting.pop(0))
-        instability.drop(dropped[-1])
-        consensus.toggle(dropped[-1])
-        if (score := consensus.information()) > best + _TIE:
+    best, count = consensus.information(dropped), 0
+    while (left := taxa - len(dropped)) > _FEWEST_TAXA and consensus.ceiling(left - 1) > best:
+        dropped.append(next(least_stable))
+        if (score := consensus.information(dropped)) > best + _TIE:
             best, count = score, len(dropped)
     return dropped[:count]
 
 
 def _restore(consensus: Consensus, dropped: list[int]) -> list[int]:
     """Without those whose return costs nothing, from the last but one back to the first."""
-    rogues = list(dropped)
-    for taxon in rogues:
-        consensus.toggle(taxon)
-    best = consensus.information()
+    rogues, best = dropped, consensus.information(dropped)
     for taxon in reversed(dropped[:-1]):
-        consensus.toggle(taxon)
-        if (score := consensus.information()) > best - _TIE:
-            best = score
-            rogues.remove(taxon)
-        else:
-            consensus.toggle(taxon)
-    for taxon in rogues:
-        consensus.toggle(taxon)
+        others = [rogue for rogue in rogues if rogue != taxon]
+        if (score := consensus.information(others)) > best - _TIE:
+            rogues, best = others, score
     return rogues
 
 
@@ -210,6 +165,6 @@ def _draw(names: list[str], scores: Floats, gains: dict[str, float], figure: "Fi
     bars = axes.barh(np.arange(len(names)), scores, color=colours)
     texts = [f"{gains[name]:+,.1f} bits" if name in gains else "" for name in names]
     axes.bar_label(bars, texts, padding=3, fontsize=7)
-    axes.set_yticks(np.arange(len(names)), [name[-48:] for name in names], fontsize=7)
+    axes.set_yticks(np.arange(len(names)), [shortened(name, 48) for name in names], fontsize=7)
     axes.set(xlabel="instability (relative spread of log path lengths)", ylim=(len(names), -1))
     axes.set_xlim(0, 1.22 * scores.max() or 1)

@@ -1,13 +1,14 @@
 """Means, medians and highest posterior density (HPD) intervals of many series at once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from treecli.api import Context, Floats, kernel
+from treecli.api import Context, Floats, kernel, spans
 
 MASS = 0.95
+_CELLS_AT_ONCE = 1 << 18
 _SLACK = 1e-12  # Of the total weight, for sums that round.
 
 
@@ -20,6 +21,11 @@ class Statistics(NamedTuple):
     high: Floats
     least: Floats
     most: Floats
+
+
+def in_blocks(rows: np.ndarray) -> Iterator[np.ndarray]:
+    """A few rows at a time, so that sorting them takes little memory."""
+    return (rows[some] for some in spans(len(rows), _CELLS_AT_ONCE / rows.shape[1]))
 
 
 def describe(context: Context, blocks: Iterable[Floats], weights: Floats) -> Statistics:

@@ -15,6 +15,7 @@ from treecli.api import (
     counted,
     draw_tree,
     listing,
+    percent,
     tree_height,
 )
 from treecli_summary import placing
@@ -22,10 +23,9 @@ from treecli_summary.ancestors import Ancestors, ancestors_on_nodes
 from treecli_summary.annotations import Columns, annotated, summarised
 from treecli_summary.given import one_tree, require_same_taxa, usable, without_doubtful_root
 from treecli_summary.holders import Holders
-from treecli_summary.listing import brief, node_listing, percent
-from treecli_summary.parents import ROUNDING
+from treecli_summary.listing import brief, node_listing
 from treecli_summary.statistics import with_interval
-from treecli_summary.topology import NAMES, Topology, find_topology, passes, usual_method
+from treecli_summary.topology import NAMES, ROUNDING, Topology, find_topology, passes, usual_method
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -231,8 +231,9 @@ def _shortcomings(
             f"as {brief(trees, worst)[0]}, in {percent(shares[worst[0]])}; --method greedy has all."
         )
     if len(unseen := np.flatnonzero(holders.counts[:-1] == 0)):
-        names = listing(brief(tree, unseen[:100]), 3).replace(" and 97 more", " and others")
-        remarks.append(f"No tree has {len(unseen):,} of its clades: {names}.")
+        more = f" and {len(unseen) - 3:,} more" if len(unseen) > 3 else ""
+        names = ", ".join(brief(tree, unseen[:3]))
+        remarks.append(f"No tree has {len(unseen):,} of its clades: {names}{more}.")
     negative = int((tree.lengths < 0).sum() + (tree.pendant < 0).sum()) if data["heights"] else 0
     data["negative_branches"] = negative
     if negative and data["heights"] in ("mean", "median"):
@@ -315,7 +316,7 @@ def _headline(found: Summary) -> str:
     strong, undecided = int((support >= 0.95 - ROUNDING).sum()), int(np.isnan(support).sum())
     weak = int((~passes(support)).sum()) - undecided
     if len(support):
-        has += f": {strong or 'none':{',' if strong else ''}} in at least 95% of {found.among}"
+        has += f": {f'{strong:,}' if strong else 'none'} in at least 95% of {found.among}"
         has += f" and {weak:,} in half or fewer" if weak else ""
         has += f"; for {undecided:,} no tree is decisive" if undecided else ""
     root = ""

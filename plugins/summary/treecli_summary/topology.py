@@ -9,7 +9,9 @@ from treecli_summary.ancestors import Ancestors, credibilities
 from treecli_summary.ccd import TIE, Distribution, best_clades
 from treecli_summary.divisions import Clades, possible_divisions, seen_divisions
 from treecli_summary.greedy import greedy_clades
-from treecli_summary.parents import ROUNDING
+
+# Sums of weights round: a clade in exactly half of the trees must not count as a majority.
+ROUNDING = 1e-10
 
 NAMES = {
     "ccd0": "CCD0 tree",
@@ -69,12 +71,9 @@ def find_topology(
         scores = credibilities(trees, ancestors)
         index = int((scores >= scores.max() - TIE).argmax())
         return Topology(trees[index], index)
-    if method == "majority":
-        return Topology(
-            tree_of(trees, np.flatnonzero(passes(trees.split_frequencies(), threshold)))
-        )
-    if method == "greedy":
-        return Topology(tree_of(trees, greedy_clades(trees)))
+    if method in ("majority", "greedy"):
+        tree = tree_of(trees, np.flatnonzero(passes(trees.split_frequencies(), threshold)))
+        return Topology(tree_of(trees, greedy_clades(trees, tree)) if method == "greedy" else tree)
     _require_divisions(trees, method, ancestors)
     if not len(trees.splits):
         return Topology(trees[0])

@@ -1,10 +1,12 @@
 """The step `support`: Felsenstein's bootstrap, and the transfer bootstrap (Lemoine et al. 2018)."""
 
-from typing import TYPE_CHECKING
+from itertools import product
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from treecli.api import (
+    Bools,
     Context,
     Floats,
     Ints,
@@ -16,14 +18,19 @@ from treecli.api import (
     counted,
     draw_tree,
     frozen,
+    inline,
     kernel,
+    member_counts,
+    pack,
+    spans,
     tree_height,
     unpack,
 )
 from treecli_summary.annotations import annotated
 from treecli_summary.given import one_tree, usable
-from treecli_summary.listing import clade_sizes, joined, spelled
-from treecli_summary.parents import ROUNDING, Parents, all_taxa, parents_of, sizes_of
+from treecli_summary.listing import joined, spelled
+from treecli_summary.parents import Parents, parents_of
+from treecli_summary.topology import ROUNDING
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,22 +41,37 @@ _USUAL = 0.7  # The level at which both papers count a branch as supported.
 _NAMES = {"fbp": "Felsenstein (FBP)", "tbe": "transfer (TBE)"}
 
 
+class _Sides(NamedTuple):
+    """The smaller sides of some splits.
+
+    Attributes:
+        taxa: Those that are in any.
+        members: (those taxa, splits) 1 if it is in the side, else 0.
+        sizes: Of each side.
+    """
+
+    taxa: Ints
+    members: Ints
+    sizes: Ints
+
+
 def support_of(
     context: Context, given: TreeSet, replicates: TreeSet, measure: str, cladogram: bool
 ) -> Result:
     """Both supports for each branch of `given`, which keeps its root and lengths."""
     tree, replicates = one_tree(given, "the first input").unrooted(), usable(replicates).unrooted()
     fbp = np.append(replicates.split_frequencies(), 0)[replicates.find(tree.splits)]
-    sizes = clade_sizes(tree)
+    sizes = tree.split_sizes()
     tbe, unsettled = fbp.copy(), np.flatnonzero((fbp < 1) & (sizes > 2))
-    tbe[unsettled] = 1 - _mean_transfers(context, tree, unsettled, replicates) / (
-        sizes[unsettled] - 1
-    )
+    unsettled = unsettled[
+        sizes[unsettled].argsort(kind="stable")
+    ]  # Small sides are cheap together.
+    transfers = _mean_transfers(context, tree, unsettled, replicates)
+    tbe[unsettled] = 1 - transfers / (sizes[unsettled] - 1)
     values = {"fbp": fbp, "tbe": np.maximum(tbe, fbp)}  # Equal but for rounding.
 
     # The two edges at a two-way root are one branch; beside a single taxon they are none.
-    has_first = (given.splits[:, :1] & np.uint64(1)).astype(np.bool_)
-    branch = tree.find(np.where(has_first, given.splits ^ all_taxa(given), given.splits))
+    branch = np.maximum(tree.find(given.splits), tree.find(given.splits ^ pack(given.present)))
     on_edges = {key: np.append(each, np.nan)[branch] for key, each in values.items()}
     on_edges["support"] = on_edges[measure]
     tips = np.full(len(given.taxa), np.nan)
@@ -84,13 +106,9 @@ def support_of(
 
 def _mean_transfers(context: Context, tree: TreeSet, ids: Ints, replicates: TreeSet) -> Floats:
     """For some splits, the mean over the replicates of the fewest taxa that must move."""
-    step = max(1, _NODES_AT_ONCE // len(tree.taxa))
-    blocks = [
-        (slice(first, first + _SPLITS_AT_ONCE), slice(start, start + step))
-        for first in range(0, len(ids), _SPLITS_AT_ONCE)
-        for start in range(0, len(replicates), step)
-    ]
-    sizes = sizes_of(replicates.splits)
+    trees_at_once = _NODES_AT_ONCE / len(tree.taxa)
+    blocks = [*product(spans(len(ids), _SPLITS_AT_ONCE), spans(len(replicates), trees_at_once))]
+    sizes = member_counts(replicates.splits)
     shared = tree.splits[ids], replicates.arrays, parents_of(replicates), sizes, replicates.weights
     totals = np.zeros(len(ids))
     for (some, _), sums in zip(blocks, context.map(_block, shared, blocks, "support"), strict=True):
@@ -103,46 +121,63 @@ def _block(
 ) -> Floats:
     (splits, trees, parents, sizes, weights), (some, rows) = shared, block
     taxa = parents.tips.shape[1]
-    members = frozen(unpack(splits[some], taxa).T, np.int32)
-    least = np.empty((len(weights[rows]), members.shape[1]), np.int32)
-    own = members.sum(axis=0, dtype=np.int32)
-    least[:] = np.minimum(own, taxa - own) - 1  # What a pendant edge gives.
+    sides = unpack(splits[some], taxa)
+    sides ^= 2 * member_counts(splits[some])[:, None] > taxa
+    tips = np.flatnonzero(sides.any(axis=0))
+    own = _Sides(tips, frozen(sides[:, tips].T, np.int32), sides.sum(axis=1, dtype=np.int32))
+    least = np.tile(own.sizes - 1, (len(weights[rows]), 1))  # What a pendant edge gives.
     offsets = frozen(trees.offsets[rows.start : rows.stop + 1])
     parents = Parents(frozen(parents.inner), frozen(parents.tips[rows]))
-    scratch = np.empty(members.shape, np.int32)
-    _transfer(members, own, offsets, frozen(trees.ids), frozen(sizes), parents, scratch, least)
+    common, is_open = np.empty((taxa, len(sides)), np.int32), np.empty(taxa, np.bool_)
+    _transfer(own, offsets, frozen(trees.ids), frozen(sizes), parents, common, is_open, least)
     return np.asarray(np.einsum("i,ij", weights[rows], least))
 
 
 @kernel
 def _transfer(
-    members: Ints,
-    own_sizes: Ints,
+    own: _Sides,
     offsets: Ints,
     ids: Ints,
     sizes: Ints,
     parents: Parents,
     common: Ints,
+    is_open: Bools,
     least: Ints,
 ) -> None:
     """Lower `least[tree, b]` to min(h, n - h) over the tree's edges e, where h = |b XOR e|.
 
-    `members` is (taxa, splits), and `common[e, b]` gathers |b ∩ e| from the tips up.
+    `common[e, b]` gathers |b ∩ e| from the tips up. An edge with none of the taxa below it can
+    beat a pendant edge only by its other side, if that has under 2 |b| taxa.
     """
-    taxa, splits = members.shape
+    taxa, largest = len(common), 0
+    for size in own.sizes:
+        largest = max(largest, size)
     for tree in range(len(least)):
         start, best = offsets[tree], least[tree]
-        for node in range(offsets[tree + 1] - start + 1):
-            for b in range(splits):
-                common[node, b] = 0
-        for tip in range(taxa):
-            above, below = common[parents.tips[tree, tip]], members[tip]
-            for b in range(splits):
-                above[b] += below[b]
+        is_open[:] = False
+        for row, tip in enumerate(own.taxa):
+            _add(own.members[row], common, is_open, parents.tips[tree, tip])
         for edge in range(start, offsets[tree + 1]):
-            above, here, size = common[parents.inner[edge]], common[edge - start], sizes[ids[edge]]
-            for b in range(splits):
-                above[b] += here[b]
-            for b in range(splits):
-                h = np.int32(own_sizes[b] + size - 2 * here[b])
-                best[b] = min(best[b], h, np.int32(taxa - h))
+            size = sizes[ids[edge]]
+            if is_open[edge - start] or taxa - size < 2 * largest:
+                _open(common, is_open, edge - start)
+                here = common[edge - start]
+                _add(here, common, is_open, parents.inner[edge])
+                for b in range(len(best)):
+                    h = np.int32(own.sizes[b] + size - 2 * here[b])
+                    best[b] = min(best[b], h, np.int32(taxa - h))
+
+
+@inline
+def _open(common: Ints, is_open: Bools, node: int) -> None:
+    """Zero a node's row on its first use."""
+    if not is_open[node]:
+        common[node][:], is_open[node] = 0, True
+
+
+@inline
+def _add(counts: Ints, common: Ints, is_open: Bools, node: int) -> None:
+    _open(common, is_open, node)
+    totals = common[node]
+    for b in range(len(counts)):
+        totals[b] += counts[b]
