@@ -8,11 +8,12 @@ from scipy.optimize import nnls
 
 import treecli
 from treecli.api import Context, InputError, clade_names, share_p_values
-from treecli.testing import PluginTests, StepTests, random_newick, random_trees, run_cli
+from treecli.testing import PluginTests, StepTests, random_trees, run_cli
 from treecli_genes.branches import Branches
 from treecli_genes.factors import holm, internode_certainty, symmetry_p_values
 from treecli_genes.layout import Topologies
 from treecli_genes.quartets import count_quartets
+from treecli_genes.search import _neighbour_joining
 
 AB, AC, AD = "((A,B),(C,D),E);", "((A,C),(B,D),E);", "((A,D),(B,C),E);"
 
@@ -129,6 +130,22 @@ def test_no_nni_improves_the_summary_tree(seed):
     assert (scores.argmax(axis=1) == 0).all()
     given = treecli.quartet_tree(genes, species_tree=tree).outputs["tree"]
     assert given.support == pytest.approx(tree.support, nan_ok=True)
+
+
+@pytest.mark.parametrize("ties", [False, True])
+def test_neighbour_joining_against_searching_every_pair(ties):
+    rng = np.random.default_rng(0)
+    d = np.triu(rng.integers(2, 5, (40, 40)) if ties else rng.lognormal(size=(40, 40)), 1) * 1.0
+    d, members = d + d.T, np.eye(40, dtype=bool)
+    for clade in _neighbour_joining(d.copy()):
+        u = d.sum(axis=1) / (len(d) - 2)
+        scores = d - u - u[:, None] + np.diag(np.full(len(d), np.inf))
+        i, j = np.flatnonzero((members & clade).any(axis=1))
+        assert scores[i, j] == pytest.approx(scores.min())
+        d[i] = d[:, i] = (d[i] + d[j] - d[i, j]) / 2
+        members[i] = clade
+        d, members = np.delete(np.delete(d, j, 0), j, 1), np.delete(members, j, 0)
+    assert len(d) == 3
 
 
 def test_pruned_copies_of_a_tree_give_it_back():
@@ -256,8 +273,8 @@ def test_errors_name_the_way_on(write):
     copies = run_cli("concordance", write("copies", ["((A,A),(C,C),E);"])).err
     assert "'A', 'C'" in copies
     assert "one copy" in copies
-    with pytest.raises(InputError, match="at most 2,000"):
-        treecli.quartet_tree(random_newick(1, 2001))
+    with pytest.raises(InputError, match="up to 5,000"):
+        treecli.quartet_tree([f"({','.join(map(str, range(5001)))});"])
 
 
 def test_different_clades_never_print_alike():

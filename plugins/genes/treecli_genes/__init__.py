@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 TREECLI_API = 1
 
+MOST_TAXA = 5000  # For a species tree: memory is quadratic, and fitting its lengths cubic.
+
 _GCF = (
     "Minh, Hahn and Lanfear (2020). New methods to calculate concordance factors for phylogenomic "
     "datasets. Molecular Biology and Evolution 37:2727-2733."
@@ -27,6 +29,7 @@ _ASTRID = (
     weights=True,
     differing_taxa=True,
     unroots=True,
+    most_taxa=MOST_TAXA,
     topic="genes",
     citations=(_ASTRID, _GCF),
 )
@@ -57,6 +60,7 @@ def quartet_tree(
     weights=True,
     differing_taxa=True,
     unroots=True,
+    most_taxa=MOST_TAXA,
     topic="genes",
 )
 def profiles(
@@ -90,6 +94,7 @@ def profiles(
     },
     differing_taxa=True,
     unroots=True,
+    most_taxa=MOST_TAXA,
     topic="genes",
     citations=(
         _GCF,
@@ -155,7 +160,8 @@ def outliers(
 ) -> Result:
     """The genes that stand apart in lengths or topology, and the tip or edge to blame.
 
-    A gene that is only faster or slower is no outlier. Nothing is removed unless you ask.
+    A gene that is only faster or slower is no outlier. Nothing is removed unless you ask. Genes
+    that lack taxa may have up to 5,000 in all.
 
     Args:
         trees: Gene trees. They may lack taxa and lengths, and have polytomies.

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from treecli.api import Bools, Floats, InputError, Ints, Result, Table, TreeSet, listing
+from treecli.api import Bools, Floats, InputError, Ints, Result, Table, TreeSet, listing, percent
 from treecli_genes.group_plots import Bins, along_plot
 from treecli_genes.grouping import tallies, tally_columns
 from treecli_genes.species import Comparison
-from treecli_genes.wording import percent
 
 _GENES_A_BIN = 30
 _MOST_BINS = 50

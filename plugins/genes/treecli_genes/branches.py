@@ -66,10 +66,6 @@ class Branches:
         excess = 2 * side.sum() - len(side)
         return self._named(~side if excess > 0 or (excess == 0 and side[0]) else side)
 
-    def subtree(self, branch: int, which: int) -> tuple[str, ...]:
-        """The taxa of A, B, C or D."""
-        return self._named(self.subtrees[branch] == which)
-
     @cached_property
     def clades(self) -> list[tuple[str, ...]]:
         """The smaller side of each branch."""

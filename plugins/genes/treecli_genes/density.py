@@ -9,7 +9,7 @@ from treecli_genes.fences import quantiles
 from treecli_genes.layout import Forest, blocks_of, lay_out
 from treecli_genes.paths import add_paths
 
-MOST_TAXA = 64
+TAXA_USED = 64
 _MOST_KERNELS = 500
 _FEWEST_KERNELS = 100
 _MOST_PAIRS = 100_000_000
@@ -33,7 +33,7 @@ def log_densities(context: Context, genes: TreeSet, forests: list[Forest]) -> tu
     chosen = np.sort(context.rng("density").choice(len(genes), count, replace=False))
     shuffled = context.rng("density taxa").permutation(len(genes.taxa))
     commonest = shuffled[np.argsort(-genes.present.sum(axis=0)[shuffled], kind="stable")][
-        :MOST_TAXA
+        :TAXA_USED
     ]
     rows = np.full(len(genes.taxa), -1)
     rows[np.sort(commonest)] = np.arange(len(commonest))

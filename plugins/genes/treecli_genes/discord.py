@@ -17,7 +17,9 @@ from treecli.api import (
     TreeSet,
     counted,
     order_of,
+    p_text,
     pack,
+    percent,
 )
 from treecli_genes.along import follow, numeric_column
 from treecli_genes.factors import holm, internode_certainty, symmetry_p_values
@@ -25,7 +27,7 @@ from treecli_genes.grouping import LEVEL, compare_groups, tally_columns, tested_
 from treecli_genes.lengths import with_fitted_lengths
 from treecli_genes.species import Comparison, compare
 from treecli_genes.tree_plots import tree_plots
-from treecli_genes.wording import branch_count, by_reading, p_words, percent
+from treecli_genes.wording import branch_count, by_reading
 
 _FEW_GENES = 20  # ASTRAL warns below this too.
 _ANNOTATED = (
@@ -134,8 +136,7 @@ def _warn(context: Context, found: Comparison) -> None:
 
 def _branch_of_edges(tree: TreeSet, unrooted: TreeSet) -> Ints:
     """The branch of each inner edge of `tree`, which may be rooted; -1 if it is a tip's edge."""
-    sides = tree.members(tree.ids)
-    return unrooted.find(pack(sides ^ sides[:, :1]))
+    return np.maximum(unrooted.find(tree.splits), unrooted.find(tree.splits ^ pack(tree.present)))
 
 
 def _annotated(tree: TreeSet, branch_of: Ints, columns: dict[str, Any]) -> TreeSet:
@@ -163,18 +164,16 @@ def _overview(found: Comparison, species_tree: TreeSet | None) -> list[str]:
     if shares[weakest, 0] == 1:
         return [first + "every branch is in all the genes that have the taxa to decide it."]
     held, undecided = (shares[:, 0] > 0.5).sum(), len(shares) - decided
+    genes = counted(int(found.tally.decisive[weakest]), "gene")
+    rest = f", and for {undecided:,} no gene is decisive" if undecided else ""
+    quartets = "none of which resolves it"
+    if support[weakest].sum() > 0:
+        quartets = f"with quartet support {support[weakest, 0]:.2f} (chance gives 0.33)"
     findings = [
-        first + f"{held:,} of its {branch_count(len(shares))} {'is' if held == 1 else 'are'} in "
-        f"most of the genes that have the taxa to decide {'it' if held == 1 else 'them'}"
-        + f", and for {undecided:,} no gene is decisive"
-        * bool(undecided)
-        + f". The weakest is {names[weakest, 0]}, in "
-        f"{percent(shares[weakest, 0])} of {counted(int(found.tally.decisive[weakest]), 'gene')}"
-        + (
-            f", with quartet support {support[weakest, 0]:.2f} (chance gives 0.33)."
-            if support[weakest].sum() > 0
-            else ", none of which resolves it."
-        )
+        f"{first}{held:,} of its {branch_count(len(shares))} {'is' if held == 1 else 'are'} in "
+        f"most of the genes that have the taxa to decide {'it' if held == 1 else 'them'}{rest}. "
+        f"The weakest is {names[weakest, 0]}, in {percent(shares[weakest, 0])} of {genes}, "
+        f"{quartets}."
     ]
     leads = np.nan_to_num(support[:, 1:].max(axis=1) - support[:, 0])
     if beaten := np.count_nonzero(leads > 1e-9):
@@ -207,6 +206,6 @@ def _asymmetry(found: Comparison, p_values: Floats) -> str:
     return (
         f"the two alternatives are asymmetric on {branch_count(count)}; most clearly at "
         f"{names[0]}, where {genes[more]:,} genes have {names[more]} and {genes[fewer]:,} have "
-        f"{names[fewer]} (adjusted {p_words(p_values[branch])}). Lineage sorting alone does not do "
+        f"{names[fewer]} (adjusted {p_text(p_values[branch])}). Lineage sorting alone does not do "
         "that; gene flow, paralogues and biased gene trees can."
     )

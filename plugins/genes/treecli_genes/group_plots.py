@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from treecli.api import Bools, Floats, Ints, Plot
+from treecli.api import Bools, Floats, Ints, Plot, shortened
 from treecli_genes.species import Tally
 from treecli_genes.tree_plots import COLOURS
 
@@ -109,7 +109,7 @@ def _panels(
 
 def _name_groups(axes: Axes, places: np.ndarray, groups: list[str]) -> None:
     step = -(-len(groups) // _MOST_NAMED_GROUPS)
-    names = [group if len(group) <= 20 else group[:19] + "…" for group in groups[::step]]
+    names = [shortened(group, 20) for group in groups[::step]]
     upright = len(names) * max(map(len, names)) > 45
     axes.set_xticks(places[::step], names, rotation=90 * upright, fontsize=7)
 

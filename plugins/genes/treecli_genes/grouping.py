@@ -20,6 +20,8 @@ from treecli.api import (
     listing,
     matched_pairs,
     order_of,
+    p_text,
+    percent,
     share_p_values,
 )
 from treecli_genes.factors import coalescent_length, holm, local_posterior
@@ -28,7 +30,7 @@ from treecli_genes.layout import Topologies
 from treecli_genes.quartets import Quartets, count_quartets
 from treecli_genes.search import climbed
 from treecli_genes.species import Comparison, Tally, ratio
-from treecli_genes.wording import branch_count, by_reading, p_words, percent
+from treecli_genes.wording import branch_count, by_reading
 
 LEVEL = 0.05
 _MOST_GROUPS = 1000
@@ -286,7 +288,7 @@ def _verdict(
         f"differs most: {found.names[branch, topology]} has {percent(support[0][cell])} of the "
         f"quartets there and {percent(support[1][cell])} in "
         f"{f'group {names[1 - group]}' if two else 'the other genes'} "
-        f"(adjusted {p_words(adjusted[group, branch].min())})."
+        f"(adjusted {p_text(adjusted[group, branch].min())})."
     )
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treecli.api import Floats, Ints, TreeSet, edge_sizes, frozen, kernel
+from treecli.api import Floats, Ints, TreeSet, edge_sizes, frozen, kernel, spans
 
 _NODES_A_BLOCK = 100_000
 
@@ -40,10 +40,9 @@ def lay_out(trees: TreeSet) -> tuple[Forest, Ints]:
     return Forest(offsets, codes, *map(frozen, (parents, firsts, levels, lengths))), edges
 
 
-def blocks_of(trees: TreeSet, nodes: int = _NODES_A_BLOCK) -> list[slice]:
-    """Runs of trees with about this many nodes."""
-    step = max(1, nodes // (2 * len(trees.taxa)))
-    return [slice(start, start + step) for start in range(0, len(trees), step)]
+def blocks_of(trees: TreeSet) -> list[slice]:
+    """Runs of trees that each make a block of work."""
+    return spans(len(trees), _NODES_A_BLOCK / (2 * len(trees.taxa)))
 
 
 class Topologies:

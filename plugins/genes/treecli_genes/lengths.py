@@ -1,10 +1,12 @@
 """Least-squares lengths for a tree, from the genes' mean path lengths."""
 
+from functools import partial
+
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from treecli.api import Context, Floats, TreeSet
-from treecli_genes.layout import Topologies, blocks_of, lay_out
+from treecli_genes.layout import Forest, Topologies, blocks_of, lay_out
 from treecli_genes.paths import mean_paths
 
 _RIDGE = 1e-12  # Gives an edge that no path measures apart from its neighbour a length at all.
@@ -30,38 +32,63 @@ def with_fitted_lengths(
     weighted = [(forest, weights[block]) for block, forest in zip(blocks, forests, strict=True)]
     paths, together = mean_paths(context, weighted, genes.present)
     np.fill_diagonal(together, 0)
-    sides = np.concatenate([tree.members(tree.ids).astype(np.float64), np.eye(len(tree.taxa))])
-    lengths = _non_negative(*_normal_equations(sides, together, np.nan_to_num(paths)))[:, None]
-    lengths[len(tree.ids) :][~together.any(axis=1)] = np.nan
-    return tree.with_lengths(lengths[: len(tree.ids)], lengths[None, len(tree.ids) :])
+    forest, edges = lay_out(tree)
+    lengths = _non_negative(*_normal_equations(forest, together, np.nan_to_num(paths, copy=False)))
+    taxa, inner, pendant = forest.codes[:-1], np.empty(len(tree.ids)), np.empty(len(tree.taxa))
+    inner[edges[:-1][taxa < 0]], pendant[taxa[taxa >= 0]] = lengths[taxa < 0], lengths[taxa >= 0]
+    pendant[~together.any(axis=1)] = np.nan
+    return tree.with_lengths(inner[:, None], pendant[None, :, None])
 
 
-def _normal_equations(sides: Floats, weights: Floats, paths: Floats) -> tuple[Floats, Floats]:
-    """XᵀWX and XᵀWd, where X says which pairs each edge separates.
+def _normal_equations(tree: Forest, weights: Floats, paths: Floats) -> tuple[Floats, Floats]:
+    """The lower half of XᵀWX, and XᵀWd, where X says which pairs each node's edge separates.
 
-    `sides` holds one side of each edge; any two are nested or apart.
+    Two edges that are apart both separate the pairs with a taxon below each. If one lies below the
+    other, those are the pairs with a taxon below the lower and one that is not below the upper.
     """
-    targets = ((sides @ (weights * paths)) * (1 - sides)).sum(axis=1)
-    reach = sides @ weights
-    between = reach @ sides.T
-    inside = sides @ sides.T == sides.sum(axis=1, keepdims=True)
-    beyond = inside * (reach.sum(axis=1, keepdims=True) - between)
-    return np.where(inside, beyond, np.where(inside.T, beyond.T, between)), targets
+    is_tip = tree.codes >= 0
+    tips, stops = tree.codes[is_tip], np.cumsum(is_tip)
+    pulls = _sums_below(tree, (weights * paths)[:, tips])
+    runs = zip(pulls, tree.firsts, stops, strict=False)
+    targets = np.array([row[:first].sum() + row[stop:].sum() for row, first, stop in runs])
+    del pulls, runs
+    reach = _sums_below(tree, weights)
+    totals, gram = reach.sum(axis=1), _sums_below(tree, reach.T)
+    for edge, lowest in enumerate(np.flatnonzero(is_tip)[tree.firsts[:-1]]):
+        below = slice(lowest, edge + 1)
+        gram[edge, below] = totals[below] - gram[edge, below]
+    return gram, targets
+
+
+def _sums_below(tree: Forest, rows: Floats) -> Floats:
+    """For each node but the root, the sum of the rows of the taxa below it."""
+    sums = np.zeros((len(tree.codes), rows.shape[1]))
+    for node, (code, parent) in enumerate(zip(tree.codes[:-1], tree.parents[:-1], strict=True)):
+        if code >= 0:
+            sums[node] = rows[code]
+        sums[parent] += sums[node]
+    return sums[:-1]
 
 
 def _non_negative(gram: Floats, targets: Floats) -> Floats:
-    """The x ≥ 0 that minimises xᵀGx / 2 - xᵀt.
+    """The x ≥ 0 that minimises xᵀGx / 2 - xᵀt, from the lower half of G, which is overwritten.
 
-    Few lengths are 0, so the dual, with a multiplier for each of those, is solved much faster.
+    With G = RᵀR, x = G⁻¹(t + λ) for the λ ≥ 0 that minimises |R⁻ᵀ(t + λ)|. Few lengths are 0, so
+    only those that have come out negative get a multiplier λ, until no other does.
     """
-    unit = np.eye(len(gram))
-    root = cholesky(gram + _RIDGE * gram.max() * unit, lower=True)
-    inverse = solve_triangular(root, unit, lower=True)
-    lengths: Floats = inverse.T @ (inverse @ targets)
-    if lengths.min() < 0:
+    gram[np.diag_indices_from(gram)] += _RIDGE * gram.diagonal().max()
+    root = cholesky(gram.T, overwrite_a=True, check_finite=False)
+    solved = partial(solve_triangular, root, check_finite=False)
+    free, held = solved(targets, trans="T"), np.empty(0, np.int64)
+    lengths: Floats = solved(free)
+    columns = np.empty((len(gram), 0))
+    while len(negative := np.setdiff1d(np.flatnonzero(lengths < 0), held)):
         from scipy.optimize import nnls
 
-        multipliers = nnls(inverse, -inverse @ targets)[0]
-        lengths = inverse.T @ (inverse @ (targets + multipliers))
-        lengths[multipliers > 0] = 0
+        held, units = np.append(held, negative), np.arange(len(gram))[:, None] == negative
+        columns = np.hstack([columns, solved(units, trans="T")])
+        square = np.asarray(np.linalg.qr(np.column_stack([columns, -free]), mode="r"))
+        multipliers = nnls(square[:, :-1], square[:, -1])[0]
+        lengths = solved(free + columns @ multipliers)
+        lengths[held[multipliers > 0]] = 0
     return np.maximum(lengths, 0)

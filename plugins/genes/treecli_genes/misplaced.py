@@ -21,11 +21,13 @@ from treecli.api import (
     frozen,
     require_memory,
     unpack,
+    with_and,
 )
 from treecli_genes.fences import FEWEST_GENES, Suspect, far_fence, few_enough
 from treecli_genes.layout import Forest, Topologies, lay_out
 from treecli_genes.long_edges import smaller_side
 from treecli_genes.parsimony import Characters, conflicts
+from treecli_genes.search import joined_tree
 
 _USUAL = 1 / 3  # A branch of the species tree is in at least this share of quartets.
 _RAREST = 0.01  # No one conflict weighs more than this p: a single NNI is never an outlier.
@@ -48,9 +50,11 @@ class _Measures(NamedTuple):
 
 def misplaced(context: Context, genes: TreeSet) -> tuple[Floats, list[Suspect]]:
     """Each gene's score, and what is to blame in those that score over 1."""
+    if len(genes) < FEWEST_GENES:
+        return np.zeros(len(genes)), []
     topologies = Topologies(genes)
     characters = _usual_splits(context, genes, topologies)
-    if not len(characters.weights) or len(genes) < FEWEST_GENES:
+    if not len(characters.weights):
         return np.zeros(len(genes)), []
     measures = np.hstack(list(context.map(_measure, characters, topologies.forests, "conflicts")))
     least = np.log(len(genes.taxa) / _LEVEL)
@@ -70,8 +74,6 @@ def _usual_splits(context: Context, genes: TreeSet, topologies: Topologies) -> C
     if genes.complete:
         splits = genes.splits[genes.split_frequencies() > _USUAL]
     else:
-        from treecli_genes.search import joined_tree
-
         splits = joined_tree(context, topologies).splits
     require_memory(len(splits) * len(genes.taxa) / 8, "judging topologies", "use --keep-taxa")
     characters = Characters.of(splits, len(genes.taxa))
@@ -81,9 +83,10 @@ def _usual_splits(context: Context, genes: TreeSet, topologies: Topologies) -> C
     if len(genes) > _MOST_WEIGHED:
         some = genes[np.linspace(0, len(genes) - 1, _MOST_WEIGHED).astype(np.int64)]
         topologies = Topologies(some)
+    copies = np.bincount(topologies.of_tree)
+    answers = context.map(conflicts, characters, topologies.forests, "usual splits")
     against = sum(
-        np.bincount(topologies.of_tree)[block] @ conflicts(characters, forest)[0]
-        for block, forest in zip(topologies.blocks, topologies.forests, strict=True)
+        copies[block] @ found for block, (found, _) in zip(topologies.blocks, answers, strict=True)
     )
     able: np.ndarray = np.array(len(some))
     if not some.complete:  # Only a gene with two taxa on each side can conflict.
@@ -176,13 +179,13 @@ def _few_apart(subtrees: list[Ints], taxa: int) -> list[Ints]:
 
 def _in_words(genes: TreeSet, subtrees: list[Ints], swapped: bool) -> str:
     clades = [[genes.taxa[taxon] for taxon in taxa] for taxa in subtrees]
-    *others, last = (
+    named = with_and(
         name if clade[1:] else clade[0]
         for clade, name in zip(clades, clade_names(clades), strict=True)
     )
-    if not others:
-        return f"{last} is misplaced"
-    return f"{', '.join(others)} and {last} " + ("look swapped" if swapped else "are misplaced")
+    if len(clades) == 1:
+        return f"{named} is misplaced"
+    return f"{named} look swapped" if swapped else f"{named} are misplaced"
 
 
 def _splits(count: int) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from treecli.api import Floats, Plot, TreeSet, draw_tree, tree_height
+from treecli.api import Floats, Plot, TreeSet, draw_tree, shortened, tree_height
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -83,4 +83,4 @@ def _name_dots(axes: Axes, places: Floats, listed: list[dict[str, Any]]) -> None
 
 
 def _short(name: str) -> str:
-    return f"index {name}" if name.isdigit() else name if len(name) <= 30 else "…" + name[-29:]
+    return f"index {name}" if name.isdigit() else shortened(name, 30)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from treecli.api import Context, Floats, InputError, Result, Table, TreeSet, counted
+from treecli_genes import MOST_TAXA
 from treecli_genes.fences import FEWEST_GENES, Suspect
 from treecli_genes.layout import blocks_of, lay_out, unrooted_genes
 from treecli_genes.long_edges import long_edges
@@ -22,10 +23,11 @@ def find_outliers(
 ) -> Result:
     """The result of the step."""
     genes = unrooted_genes(trees)
-    if not genes.complete:
-        from treecli_genes.search import require_few_taxa
-
-        require_few_taxa(genes, "choose some with --keep-taxa, or use --taxa shared")
+    if not genes.complete and len(genes.taxa) > MOST_TAXA:
+        raise InputError(
+            f"{genes.title}: {len(genes.taxa):,} taxa, and genes that lack some are judged for at "
+            f"most {MOST_TAXA:,}; choose some with --keep-taxa, or use --taxa shared"
+        )
     by_lengths, rates, suspects = long_edges(genes)
     by_topology, others = misplaced(context, genes)
     suspects = sorted(suspects + others, key=lambda suspect: -suspect.score)
@@ -71,16 +73,16 @@ def _published_scores(
     context: Context, genes: TreeSet
 ) -> tuple[Floats, np.ndarray, Floats, int | None]:
     """TreeShrink's ratios and flags, and kdetrees' densities with their sample's size, if any."""
-    from treecli_genes.density import MOST_TAXA, log_densities
+    from treecli_genes.density import TAXA_USED, log_densities
     from treecli_genes.shrink import beyond_usual, diameter_ratios
 
     forests = [lay_out(genes[block])[0] for block in blocks_of(genes)]
     ratios = diameter_ratios(context, genes, forests)
     densities, count = log_densities(context, genes, forests)
-    if count < len(genes) or len(genes.taxa) > MOST_TAXA:
+    if count < len(genes) or len(genes.taxa) > TAXA_USED:
         context.note(
             f"the column log_density, which flags nothing, rests on {counted(count, 'gene')} and "
-            f"{min(len(genes.taxa), MOST_TAXA)} taxa"
+            f"{min(len(genes.taxa), TAXA_USED)} taxa"
         )
     return ratios, beyond_usual(ratios), densities, count if count < len(genes) else None
 

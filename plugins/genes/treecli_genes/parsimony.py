@@ -18,7 +18,7 @@ from treecli.api import (
     inline,
     kernel,
     lowest_bit,
-    pack,
+    spans,
     unpack,
     without_lowest,
 )
@@ -27,6 +27,7 @@ from treecli_genes.layout import Forest
 # For each node and state, the characters in which the state is the only one in the Fitch set of
 # one of its neighbours; of two of them; and of the node's own subtree.
 _ONCE, _TWICE, _OWN = range(3)
+_BITS = 1 << np.arange(8, dtype=np.uint8)
 
 
 class Characters(NamedTuple):
@@ -38,9 +39,11 @@ class Characters(NamedTuple):
     @staticmethod
     def of(splits: Words, taxa: int) -> "Characters":
         """The characters of some bitsets, each of weight 0."""
-        states = np.empty((-(-len(splits) // 64), taxa), np.uint64)
-        for word, row in enumerate(states):
-            row[:] = pack(unpack(splits[64 * word : 64 * word + 64], taxa).T)[:, 0]
+        states = np.zeros((-(-len(splits) // 64), taxa), np.uint64)
+        as_bytes = states.view(np.uint8).reshape(len(states), taxa, 8)
+        for number, eight in enumerate(spans(len(splits), 8)):
+            members = unpack(splits[eight], taxa).view(np.uint8)
+            as_bytes[number // 8, :, number % 8] = np.einsum("s,st", _BITS[: len(members)], members)
         return Characters(frozen(states), frozen(np.zeros(len(splits))))
 
 

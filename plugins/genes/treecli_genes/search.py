@@ -2,23 +2,14 @@
 
 import numpy as np
 
-from treecli.api import Bools, Context, Floats, InputError, TreeSet, counted, frozen, pack
+from treecli.api import Bools, Context, Floats, Ints, TreeSet, counted, frozen, pack
 from treecli_genes.branches import Branches
 from treecli_genes.layout import Topologies
 from treecli_genes.paths import mean_paths
 from treecli_genes.quartets import Quartets, count_quartets
 
-MOST_TAXA = 2000  # Neighbour joining and least squares take cubic time.
 _ROUNDING = 1e-12
-
-
-def require_few_taxa(genes: TreeSet, remedy: str) -> None:
-    """Refuse at once what `joined_tree` would take too long on."""
-    if len(genes.taxa) > MOST_TAXA:
-        raise InputError(
-            f"{genes.title}: {len(genes.taxa):,} taxa, and a summary tree of genes is built for "
-            f"at most {MOST_TAXA:,}; {remedy}"
-        )
+_SLACK = 1e-9  # Of the greatest distance: more than rounding can move a bound by.
 
 
 def joined_tree(context: Context, genes: Topologies) -> TreeSet:
@@ -49,25 +40,50 @@ def _fill_gaps(distances: Floats) -> None:
 
 
 def _neighbour_joining(distances: Floats) -> Bools:
-    """The clades that Saitou and Nei's method joins. It overwrites `distances`."""
+    """The clades that Saitou and Nei's method joins. It overwrites `distances`.
+
+    It joins the pair with the least d_ij - u_j - u_i, where u is a row's sum over n - 2. A join
+    moves u little, so a bound on each row's least d_ij - u_j spares most rows a new search.
+    """
     members, clades = np.eye(len(distances), dtype=np.bool_), []
-    sums = distances.sum(axis=1)
+    sums, slack = distances.sum(axis=1), _SLACK * distances.max()
+    bounds, means = np.full(len(distances), -np.inf), np.zeros(len(distances))
     for size in range(len(distances), 3, -1):
         own, last = distances[:size, :size], size - 1
-        means = sums[:size] / (size - 2)
-        scores = own - means
-        np.fill_diagonal(scores, np.inf)
-        first = int(np.argmin(scores.min(axis=1) - means))
-        first, second = sorted((first, int(scores[first].argmin())))
+        before, means = means[:size], sums[:size] / (size - 2)
+        bounds = bounds[:size] - (means - before).max()
+        first, second = _closest(own, means, bounds, slack)
         joined = (own[first] + own[second] - own[first, second]) / 2
         sums[:size] += joined - own[first] - own[second]
         own[first] = own[:, first] = joined
         sums[first] = joined.sum()
+        means[first] = sums[first] / max(size - 3, 1)
+        np.minimum(bounds, joined - means[first], out=bounds)
+        bounds[first] = -np.inf
         members[first] |= members[second]
         clades.append(members[first].copy())
-        own[second], members[second], sums[second] = own[last], members[last], sums[last]
+        for rows in (own, members, sums, means, bounds):
+            rows[second] = rows[last]
         own[:, second] = own[:, last]
     return np.array(clades, np.bool_).reshape(-1, len(distances))
+
+
+def _closest(distances: Floats, means: Floats, bounds: Floats, slack: float) -> list[int]:
+    """The first of the best pairs. The rows that are searched get exact `bounds`."""
+
+    def search(rows: Ints) -> Floats:
+        scores = distances[rows] - means
+        scores[np.arange(len(rows)), rows] = np.inf
+        bounds[rows] = scores.min(axis=1)
+        return scores
+
+    floors = bounds - means
+    likely = np.argpartition(floors, 3)[:4]
+    best = (search(likely).min(axis=1) - means[likely]).min()
+    rows = np.flatnonzero(floors <= best + slack)
+    scores = search(rows)
+    winner = (bounds[rows] - means[rows]).argmin()
+    return sorted((int(rows[winner]), int(scores[winner].argmin())))
 
 
 def climbed(context: Context, genes: Topologies, start: TreeSet) -> tuple[Branches, Quartets]:

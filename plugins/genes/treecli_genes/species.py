@@ -9,9 +9,7 @@ from treecli.api import Context, Floats, InputError, TreeSet, clade_names, count
 from treecli_genes.branches import Branches
 from treecli_genes.layout import Topologies, unrooted_genes
 from treecli_genes.quartets import Quartets, count_quartets
-from treecli_genes.search import climbed, joined_tree, require_few_taxa
-
-MOST_GIVEN_TAXA = 5000  # Time and memory are quadratic.
+from treecli_genes.search import climbed, joined_tree
 
 
 @dataclass(frozen=True)
@@ -85,9 +83,6 @@ def compare(context: Context, genes: TreeSet, species_tree: TreeSet | None) -> C
         )
     if species_tree is None:
         genes = unrooted_genes(genes)
-        require_few_taxa(
-            genes, "choose some with --keep-taxa, or give `concordance` a --species-tree"
-        )
         topologies = Topologies(genes)
         branches, quartets = climbed(context, topologies, joined_tree(context, topologies))
     else:
@@ -109,11 +104,6 @@ def _on_species(context: Context, genes: TreeSet, tree: TreeSet) -> tuple[TreeSe
         raise InputError(
             f"{tree.title}: the species tree has no inner branch; give a resolved tree, or omit "
             "--species-tree to use the genes' summary"
-        )
-    if len(tree.taxa) > MOST_GIVEN_TAXA:
-        raise InputError(
-            f"{tree.title}: {len(tree.taxa):,} taxa, and quartets are counted for at most "
-            f"{MOST_GIVEN_TAXA:,}; choose some with --keep-taxa"
         )
     in_genes = np.array(genes.taxa, object)[genes.present.any(axis=0)].tolist()
     if lacking := sorted(set(in_genes) - set(tree.taxa)):

@@ -29,8 +29,7 @@ def summarise(
     )
 
     def draw(figure: "Figure") -> None:
-        labels = ["" if np.isnan(share) else f"{100 * share:.0f}" for share in support]
-        draw_tree(figure.subplots(), tree, labels, cladogram=cladogram)
+        draw_tree(figure.subplots(), tree, "support", cladogram=cladogram)
 
     caption = (
         "The summary tree, unrooted, with least-squares lengths. Numbers are the percentage of "

@@ -1,25 +1,13 @@
-"""Numbers as sentences give them."""
+"""Words that the sentences on branches share."""
 
 from typing import SupportsInt
 
-from treecli.api import Reading, counted
+from treecli.api import Order, Reading, capitalised, counted
 
 
 def branch_count(count: SupportsInt) -> str:
     """'1 branch', '34 branches'."""
     return counted(int(count), "branch", "branches")
-
-
-def percent(share: float) -> str:
-    """Only all is 100%, and only none is 0%."""
-    if share in (0, 1) or 0.005 < share < 0.995:
-        return f"{share:.0%}"
-    return f"{min(max(share, 0.0001), 0.9999):.2%}"
-
-
-def p_words(p_value: float) -> str:
-    """'p = 0.0014'; far tails are not worth their digits."""
-    return "p < 1e-10" if p_value < 1e-10 else f"p = {p_value:.2g}"
 
 
 def by_reading(
@@ -29,8 +17,7 @@ def by_reading(
 
     What the first, cautious, reading finds holds under both, and needs no label.
     """
-    clauses = [next(r.clause for r in own if r.label == label) for label, own in readings.items()]
-    plain = verdicts[0][0].upper() + verdicts[0][1:]
+    clauses, plain = Order.clauses(readings), capitalised(verdicts[0])
     if counts[0] == counts[-1]:
         return [plain]
     if counts[0]:
