@@ -69,7 +69,7 @@ def solve(problem: Assignment, size: int) -> None:
         store(prices, start, spread(costs, 0) - lowest)
     for column in range(size, width):
         prices[column] += _CLOSED
-    for row in range(size):
+    for row in range(size - 1, -1, -1):  # Large splits come last, and would displace the most.
         _augment(problem, _search(problem, row, width), width)
 
 

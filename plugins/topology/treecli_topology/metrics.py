@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated
 
 from treecli.api import InputError, Metric, Option
 
@@ -22,7 +22,6 @@ class _Outlined(Metric, ABC):
     """A metric with one way for complete trees, and one for pairs cut to their shared taxa."""
 
     takes_differing_taxa = True
-    most_taxa: ClassVar[int | None] = None
     relative: bool = False
 
     @property
@@ -34,15 +33,6 @@ class _Outlined(Metric, ABC):
     def uses_lengths(self) -> bool:
         """Only the topology counts."""
         return False
-
-    def check(self, trees: TreeSet) -> None:
-        """See `Metric.check`."""
-        if self.most_taxa and len(trees.taxa) > self.most_taxa:
-            raise InputError(
-                f"the metric '{self.name}' takes up to {self.most_taxa:,} taxa, and these trees "
-                f"have {len(trees.taxa):,}; use --metric rf, or choose some with --keep-taxa"
-            )
-        super().check(trees)
 
     def block(self, a: TreeSet, b: TreeSet, widths: Ints | None = None) -> Floats:
         """See `Metric.block`."""

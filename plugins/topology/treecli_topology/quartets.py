@@ -37,7 +37,7 @@ class _Scratch(NamedTuple):
         nodes: (2, taxa) each tree's binary nodes that the other lacks, and then its polytomies.
         listed: (2, 2) where those two lists end.
         cuts: (2, 3, taxa) the cuts of those binary nodes, followed by zeros.
-        counts: For `count_within`: one for first subtrees, and one for second.
+        counts: As `count_within` gives them: one for first subtrees, and one for second.
         positions: `marks.positions` the other way round.
         overlaps: See `Overlaps`.
     """
@@ -98,7 +98,7 @@ def _fill(
             trees, found = (row, pairs.firsts[row] + index), out[row, index]
             mark_second(pairs.b, trees[1], work.marks)
             same = 0
-            for side in range(2):
+            for side in range(2):  # Either tree gives the same count at the shared nodes.
                 same = _list_nodes(forks[side], trees[side], side, n, triplets, work)
                 found[3 - side] = _unresolved_in(forks[side], side, n, triplets, work)
             for side in range(2):
@@ -122,10 +122,8 @@ def _list_nodes(forks: Forks, tree: int, side: int, n: int, triplets: bool, work
             for k in range(np.uint64(3)):
                 cuts[k, count] = forks.cuts[at + k]
                 is_shared &= shared[forks.edges[at + k]]
-            p, q = (
-                signed(cuts[1, count] - cuts[0, count]),
-                signed(cuts[2, count] - cuts[1, count]),
-            )
+            p = signed(cuts[1, count] - cuts[0, count])
+            q = signed(cuts[2, count] - cuts[1, count])
             same += is_shared * p * q * (p + q - 2 if triplets else (n - p - q) * (n - 3))
             count += np.uint64(not is_shared)
     work.listed[side, 0] = count
@@ -190,6 +188,9 @@ def _with_binary(work: _Scratch, count: int, r0: Lanes, r1: Lanes, n: int, tripl
         start, middle, stop = second[0, node], second[1, node], second[2, node]
         m00, m01 = overlaps(left, start, middle), overlaps(left, middle, stop)
         m10, m11 = overlaps(right, start, middle), overlaps(right, middle, stop)
+        # Clades that are apart add nothing. Only long lanes multiply slower than that is tested.
+        if left.itemsize == 8 and total(m00 + m01 + m10 + m11) == 0:
+            continue
         if triplets:
             found += m00 * m11 * (m00 + m11 - two) + m01 * m10 * (m01 + m10 - two)
             continue

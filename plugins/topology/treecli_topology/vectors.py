@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treecli.api import Floats, Ints, Outline, TreeSet, inline, kernel, outline
+from treecli.api import Floats, Ints, Outline, TreeSet, inline, kernel, outline, spans
 from treecli_topology.lanes import LANES, Lanes, lesser, load, signed, spread, store, where_equal
 
 _ENTRIES_AT_ONCE, _ENTRIES_IN_CACHE, _ROWS_AT_ONCE = 1 << 25, 1 << 18, 96
@@ -71,9 +71,9 @@ class _Piece:
         _write(trees, chosen.start, self.form, self.first, self.stop, work, out)
         return out
 
-    def __call__(self, trees: TreeSet) -> tuple[Floats, Floats, Floats]:
-        """The vectors less that of the first tree, their squared norms, and that first vector."""
-        vectors = self.vectors(outline(trees))
+    def __call__(self, trees: TreeSet, count: int | None = None) -> tuple[Floats, Floats, Floats]:
+        """The first `count` vectors less the very first, their squared norms, and that first."""
+        vectors = self.vectors(outline(trees), slice(count))
         centre = vectors[0].copy()
         vectors -= centre
         return vectors, _squares(vectors), centre
@@ -85,9 +85,8 @@ def block(a: TreeSet, b: TreeSet, widths: Ints | None, form: Form) -> Floats:
     out = np.zeros((len(a), widths.max(initial=0)))
     pieces = list(_pieces(form, len(b.taxa), max(len(a), len(b)))) if out.size else []
     for piece in pieces:
-        columns, squares, centre = piece(b[: out.shape[1]]) if pieces[1:] else b.derived(piece)
-        for start in range(0, len(a), _ROWS_AT_ONCE):
-            some = slice(start, start + _ROWS_AT_ONCE)
+        columns, squares, centre = piece(b, out.shape[1]) if pieces[1:] else b.derived(piece)
+        for some in spans(len(a), _ROWS_AT_ONCE):
             if a is b and not pieces[1:]:
                 rows, own = columns[some], squares[some]
             else:
@@ -102,10 +101,8 @@ def block(a: TreeSet, b: TreeSet, widths: Ints | None, form: Form) -> Floats:
 def paired(a: Outline, b: Outline, form: Form) -> Floats:
     """The distance between the trees at each position, which have the same taxa."""
     out, taxa = np.zeros(len(a.sizes)), a.tips.shape[1]
-    size = max(1, _ENTRIES_IN_CACHE // _entries(taxa))
     for piece in _pieces(form, taxa, 2):
-        for start in range(0, len(out), size):
-            some = slice(start, start + size)
+        for some in spans(len(out), _ENTRIES_IN_CACHE / _entries(taxa)):
             gaps = piece.vectors(a, some)
             gaps -= piece.vectors(b, some)
             out[some] += _squares(gaps)
