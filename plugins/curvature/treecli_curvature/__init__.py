@@ -14,12 +14,15 @@ if TYPE_CHECKING:
 
 TREECLI_API = 1
 
+MOST_TAXA = 16_000  # Nodes are numbered in 16 bits.
+
 SpaceName = Literal["rspr", "nni", "rnni", "dtt", "rnniu", "dttu"]
 
 
 @step(
     gives=dict.fromkeys(["edges", "peaks", "topologies", "distribution", "extremes"], "table"),
     weights=True,
+    most_taxa=MOST_TAXA,
     topic="convergence",
     citations=[
         "Whidden and Matsen (2017). Ricci-Ollivier curvature of the rooted phylogenetic "
@@ -45,7 +48,7 @@ def curvature(
 
     Two trees give their distance and curvature. More than two, such as MCMC runs, give the graph
     of their most frequent topologies, its separate peaks and its bottlenecks. With no trees,
-    --taxa-count gives the distribution over a whole space. A sample may have up to 16,000 taxa.
+    --taxa-count gives the distribution over a whole space.
 
     Args:
         trees: Two trees, or a sample of them.
@@ -105,6 +108,8 @@ def tree_graph(space: SpaceName, taxa_count: int, max_interval: int | None = Non
 
 class _MoveCount(Metric):
     """The fewest moves that turn one binary tree into another."""
+
+    most_taxa = MOST_TAXA
 
     @property
     def uses_lengths(self) -> bool:

@@ -15,7 +15,8 @@ from treecli.api import (
     popcount,
     without_lowest,
 )
-from treecli_curvature.spaces import MOST_TAXA, NODE, Space
+from treecli_curvature import MOST_TAXA
+from treecli_curvature.spaces import NODE, Space
 
 # Shares of a tree's height. Written lengths are rounded, so leaves of one date never agree exactly.
 _SAME_TIME = 1e-12
@@ -30,11 +31,8 @@ class Encoder:
         self.trees = trees
         self.names = trees.taxa[not trees.rooted :]
         self.taxa = taxa = len(self.names)
-        if taxa > MOST_TAXA:
-            raise InputError(
-                f"{trees.place(0)} has {len(trees.taxa):,} taxa, and the limit for moves between "
-                f"trees is {MOST_TAXA:,}; choose some with --keep-taxa, or use the metric rf"
-            )
+        if taxa > MOST_TAXA:  # A metric's `block` can be called without the host's checks.
+            raise InputError(f"{trees.place(0)} has {taxa:,} taxa; the limit is {MOST_TAXA:,}")
         self.parents = np.full((len(trees), 2 * taxa - 1), -1, NODE)
         self._inner_nodes = np.empty((len(trees), taxa - 1), NODE)
         everything = np.full(trees.splits.shape[1], ~np.uint64(0))

@@ -9,7 +9,7 @@ from treecli_curvature.adjacent import degrees_around, edge_curvatures, two_step
 from treecli_curvature.distances import TooHardError, distances, too_far_apart
 from treecli_curvature.encoding import Encoder
 from treecli_curvature.moves import neighbourhoods
-from treecli_curvature.spaces import MOST_TAXA, Space
+from treecli_curvature.spaces import Space
 from treecli_curvature.walks import Surroundings, Walk
 
 _MOST_IN_A_PAIR, _MOST_IN_AN_RSPR_PAIR = 400, 40
@@ -27,9 +27,8 @@ def analyse_pair(context: Context, trees: TreeSet, space: Space, walk: Walk) -> 
     if space.taxa > (most := _MOST_IN_AN_RSPR_PAIR if space.name == "rspr" else _MOST_IN_A_PAIR):
         raise InputError(
             f"{both} have {len(trees.taxa):,} taxa, and the limit for the curvature of a pair in "
-            f"{space.name} is {most}; choose some with --keep-taxa"
-            + ", or use `treecli distance` for the distance alone"
-            * (space.taxa <= MOST_TAXA)
+            f"{space.name} is {most}; choose some with --keep-taxa, or use `treecli distance` "
+            "for the distance alone"
         )
     rows = Encoder(trees).rows(space)
     try:

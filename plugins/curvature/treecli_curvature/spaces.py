@@ -16,7 +16,6 @@ import numpy as np
 from treecli.api import Ints
 
 NODE = np.int16
-MOST_TAXA = 16_000  # Node numbers must fit.
 
 
 class Layout(NamedTuple):

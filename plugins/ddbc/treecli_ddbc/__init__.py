@@ -93,12 +93,12 @@ _CITATIONS = (
     "high-dimensional spaces. IEEE Data Science and Advanced Analytics.",
 )
 _EXPLANATIONS = {"effects": "table", "representatives": "trees", "contrast": "table"}
-_stage = partial(step, citations=_CITATIONS, topic="stages")
+_step = partial(step, citations=_CITATIONS, most_taxa=20_000)
+_stage = partial(_step, topic="stages")
 
 
-@step(
+@_step(
     gives={"labels": "labels", "discrepancy": "table", **_EXPLANATIONS},
-    citations=_CITATIONS,
     differing_taxa=True,
     uses=("contrast", "mds", "test", "metric:kf"),
     topic="differences",

@@ -38,6 +38,7 @@ TREECLI_API = 1
     prints=True,
     topic="groups",
     differing_taxa=True,
+    most_taxa=20_000,
     uses=("contrast", "profiles", "metric:rf"),
     citations=(
         "van der Laan and Pollard (2003). A new algorithm for hybrid hierarchical clustering with "

@@ -28,6 +28,7 @@ TREECLI_API = 1
     gives={"predicted": "labels", "points": "points", "endpoints": "trees", "contrast": "table"},
     uses=("project", "contrast", "metric:gtp"),
     topic="differences",
+    most_taxa=10_000,
     citations=(
         "Feragen, Owen, Petersen, Wille, Thomsen, Dirksen and de Bruijne (2013). Tree-space "
         "statistics and approximations for large-scale analysis of anatomical trees. IPMI, 74-85.",
@@ -95,6 +96,7 @@ def lda(
     prints=True,
     uses=("project", "metric:gtp"),
     topic="differences",
+    most_taxa=20_000,
 )
 def classify(context: Context, trees: TreeSet, *, model: Path) -> Result:
     """Classify trees by a model that `lda` saved.

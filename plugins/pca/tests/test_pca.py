@@ -123,7 +123,7 @@ def test_the_best_few_are_those_of_scoring_every_pair(monkeypatch):
     pairs = np.array(list(combinations(range(8), 2)))
     scores = gtp().project(trees, pairs, trees[rows])[1] ** 2 @ weights
     found = best_few(Context(), gtp(), trees, pairs, rows, weights, 3)
-    assert found.tolist() == pairs[np.argsort(scores)[:3]].tolist()
+    assert [list(each.pair) for each in found] == pairs[np.argsort(scores)[:3]].tolist()
 
 
 def test_in_one_orthant_the_bounds_are_the_distances_to_segments_or_lines():

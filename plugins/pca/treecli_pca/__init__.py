@@ -22,11 +22,15 @@ if TYPE_CHECKING:
 
 TREECLI_API = 1
 
+# A geodesic takes time in the square of the taxa, and a search among pairs needs hundreds.
+_MOST_TAXA, _MOST_TAXA_FOR_A_SEARCH = 20_000, 10_000
+
 
 @step(
     gives={"points": "points", "endpoints": "trees"},
     uses=("estimator:frechet",),
     topic="variation",
+    most_taxa=_MOST_TAXA_FOR_A_SEARCH,
     citations=(
         "Feragen, Owen, Petersen, Wille, Thomsen, Dirksen and de Bruijne (2013). Tree-space "
         "statistics and approximations for large-scale analysis of anatomical trees. IPMI, 74-85.",
@@ -60,7 +64,7 @@ def pca(
     return principal_geodesic(context, trees, metric, search, random_pairs, free, groups)
 
 
-@step(gives={"points": "points"}, prints=True, topic="variation")
+@step(gives={"points": "points"}, prints=True, topic="variation", most_taxa=_MOST_TAXA)
 def project(
     context: Context,
     trees: TreeSet,
@@ -89,6 +93,7 @@ def project(
     prints=True,
     uses=("estimator:frechet",),
     topic="variation",
+    most_taxa=_MOST_TAXA,
 )
 def tangent_pca(
     context: Context,

@@ -8,7 +8,7 @@ import numpy as np
 from treecli.api import Context, Floats, GeodesicMetric, Ints, TreeSet, require_memory, spans
 from treecli_pca.bounds import Bounds
 from treecli_pca.projecting import project_block
-from treecli_pca.scoring import ROUNDING, Best, best_of, differing_edges
+from treecli_pca.scoring import ROUNDING, Best, best_of_likely, differing_edges
 
 # Budgets, in geodesics times their `differing_edges`.
 _FOR_ALL_PAIRS, _FOR_BOUNDS, _FOR_CONTENDERS, _FOR_A_BLOCK = 3e6, 2e7, 3e7, 3e5
@@ -57,7 +57,7 @@ def contenders(
     pairs[flipped] = pairs[flipped, ::-1]
     pairs = pairs[np.argsort(table[*pairs.T], kind="stable")]
     best, slack = (
-        best_of(context, metric, trees, pairs[:_FIRST_TRIED]),
+        best_of_likely(context, metric, trees, pairs[:_FIRST_TRIED]),
         ROUNDING * table.diagonal().min(),
     )
     pairs = pairs[_FIRST_TRIED:][table[*pairs[_FIRST_TRIED:].T] < best.score - slack]
@@ -70,7 +70,7 @@ def _probe(context: Context, metric: GeodesicMetric, trees: TreeSet) -> tuple[fl
     bounds = _bounds_from((metric, trees, np.inf), bases.tolist())
     rows, partners = np.divmod(np.argsort(bounds, axis=None, kind="stable"), len(trees))
     pairs = np.column_stack([bases[rows], partners])[:_PROBED_PAIRS]
-    score = best_of(context, metric, trees, pairs).score
+    score = best_of_likely(context, metric, trees, pairs).score
     return score, float((bounds < score).mean())
 
 

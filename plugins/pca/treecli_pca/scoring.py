@@ -43,11 +43,16 @@ def best_of(context: Context, metric: GeodesicMetric, trees: TreeSet, pairs: Int
     return Best.among(np.concatenate(scores), pairs)
 
 
+def best_of_likely(context: Context, metric: GeodesicMetric, trees: TreeSet, pairs: Ints) -> Best:
+    """`best_of`, for a shortlist and no more trees than one log map may hold."""
+    return best_few(context, metric, trees, pairs, np.arange(len(trees)), np.ones(len(trees)), 1)[0]
+
+
 def best_few(
     context: Context, metric: GeodesicMetric, trees: TreeSet, pairs: Ints, rows: Ints,
     weights: Floats, count: int,
-) -> Ints:  # fmt: skip
-    """The `count` pairs that score least on the weighted `rows`, the best first.
+) -> list[Best]:  # fmt: skip
+    """The `count` of `pairs` that score least on the weighted `rows`, the best first.
 
     Pairs are projected in the order of their bounds, until no other can be among the best.
     """
@@ -62,4 +67,6 @@ def best_few(
             break
         residuals = project_all(context, metric, some, own_pairs[order[part]], sample)[1]
         scores[order[part]] = np.vecdot(residuals**2, weights)
-    return pairs[np.argsort(scores, kind="stable")[:count]]
+    return [
+        Best.among(scores[[at]], pairs[[at]]) for at in np.argsort(scores, kind="stable")[:count]
+    ]

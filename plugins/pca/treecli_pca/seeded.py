@@ -5,7 +5,7 @@ import numpy as np
 from treecli.api import Context, Floats, GeodesicMetric, Ints, TreeSet, spans
 from treecli_pca.bounds import Bounds, with_ends
 from treecli_pca.exact import Contenders
-from treecli_pca.scoring import Best, best_few, best_of, differing_edges
+from treecli_pca.scoring import Best, best_few, best_of, best_of_likely, differing_edges
 
 # Budgets, in geodesics times their `differing_edges`; so many inner products count as one edge.
 _FOR_THE_ROUNDS, _FOR_THE_SHORTLIST, _PRODUCTS_AN_EDGE = 2.4e7, 6e6, 20
@@ -42,17 +42,16 @@ def seeded(context: Context, metric: GeodesicMetric, trees: TreeSet) -> Best:
 
     pairs = np.sort(pairs)
     pairs = pairs[np.sort(np.unique(pairs, axis=0, return_index=True)[1])[:shortlist]]
-    finalists = 1 if len(sample) == count else _FINALISTS
-    pairs = best_few(context, metric, trees, pairs, sample, weights, finalists)
-    return best_of(context, metric, trees, pairs)
+    if len(sample) == count:
+        return best_of_likely(context, metric, trees, pairs)
+    finalists = best_few(context, metric, trees, pairs, sample, weights, _FINALISTS)
+    return best_of(context, metric, trees, np.array([each.pair for each in finalists]))
 
 
 def shortlisted(context: Context, metric: GeodesicMetric, trees: TreeSet, left: Contenders) -> Best:
     """Where an exact search has bounded all pairs and left too many, their first few will do."""
-    count = len(trees)
-    pairs = np.vstack([left.best.pair, left.pairs[: _shortlist_length(trees, count)]])
-    pairs = best_few(context, metric, trees, pairs, np.arange(count), np.ones(count), 1)
-    return best_of(context, metric, trees, pairs)
+    pairs = np.vstack([left.best.pair, left.pairs[: _shortlist_length(trees, len(trees))]])
+    return best_of_likely(context, metric, trees, pairs)
 
 
 def _sample(remoteness: Floats, rng: np.random.Generator) -> tuple[Ints, Floats]:

@@ -22,6 +22,7 @@ from treecli_pca.maps.scaling import Features, Frame
 _MOST_CHECKED = 300
 _MOST_FOR_ALL_PAIRS = 2000
 _MOST_PAIRS_TIMES_TAXA = 50_000_000  # For geodesics, which the lengths map can do without.
+_MOST_TAXA_FOR_GEODESICS = 20_000
 _MOST_FITTED_ROWS = 10_000
 _PAIRS = 4_000_000  # To landmarks, within the bounds below.
 _LANDMARKS = 50, 1000
@@ -85,6 +86,11 @@ class Mapper:
         if self.robust and not trees.complete:
             profiles = self.context.run("profiles", trees=trees).outputs["points"]
             return self.of_points(profiles, name, "edge profiles")
+        if self.robust and metric.uses_lengths and len(trees.taxa) > _MOST_TAXA_FOR_GEODESICS:
+            features = Features.of_lengths(trees, metric.uses_pendant)
+            checked, fitted = features.of(self.checked), self.landmarks or _MOST_FITTED_ROWS
+            true = np.array([checked.radii(row) for row in range(len(self.checked))])
+            return self._of_features(name, "branch score", features, true, fitted)
         true = mean_filled(self.context.distances(metric, trees[self.checked]))
         if self.robust and not metric.uses_lengths:
             features, fitted = Features.of_splits(trees), self.landmarks or _MOST_FITTED_ROWS
