@@ -19,6 +19,7 @@ def test_counts_and_first_members(members):
     packed = bitsets.pack(members)
     assert bitsets.member_counts(packed).tolist() == members.sum(axis=1).tolist()
     assert bitsets.first_members(packed).tolist() == members.argmax(axis=1).tolist()
+    assert bitsets.all_members(packed).tolist() == np.nonzero(members)[1].tolist()
 
 
 def test_distinct_rows_come_by_size_and_first_member(members):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
+from itertools import pairwise
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -234,13 +235,15 @@ class TreeSet(TreeStore):
 
     def clades(self, split_ids: ArrayLike) -> list[tuple[str, ...]]:
         """`clade` for many splits."""
-        taxa, clades = np.array(self.taxa, object), []
-        ids = np.asarray(split_ids, np.int64).reshape(-1)
+        taxa, clades = np.array(self.taxa, object), list[tuple[str, ...]]()
+        ids, everyone = np.asarray(split_ids, np.int64).reshape(-1), np.ones((1, len(taxa)), bool)
         for piece in bitsets.pieces(self.splits, len(ids)):
-            members = self.members(ids[piece])
+            sides = self.splits.take(ids[piece], axis=0)
             if not self.rooted:
-                members ^= 2 * members.sum(axis=1, keepdims=True) > len(self.taxa)
-            clades += [tuple(taxa[row]) for row in members]
+                sides[2 * bitsets.member_counts(sides) > len(taxa)] ^= bitsets.pack(everyone)
+            names = tuple(taxa[bitsets.all_members(sides)])
+            bounds = offsets_of(bitsets.member_counts(sides)).tolist()
+            clades += [names[start:stop] for start, stop in pairwise(bounds)]
         return clades
 
     def split_sizes(self, split_ids: ArrayLike | slice = slice(None)) -> Ints:

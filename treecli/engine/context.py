@@ -42,7 +42,7 @@ class _Matrices:
         import numpy as np
 
         for key, sets, matrix in self._kept:
-            if key == _key(metric, a, b) and _digests(*sets) == _digests(a, b):
+            if key == _key(metric, a, b) and all(map(_same, sets, (a, b))):
                 return np.asarray(np.load(matrix, "r")) if isinstance(matrix, Path) else matrix
         return None
 
@@ -57,8 +57,16 @@ def _key(metric: Metric, a: TreeSet, b: TreeSet | None) -> Any:
     return type(metric), repr(vars(metric)), len(a), b and len(b)
 
 
-def _digests(*sets: TreeSet | None) -> list[str]:
-    return [trees.digest for trees in sets if trees is not None]
+def _same(first: TreeSet | None, second: TreeSet | None) -> bool:
+    """Whether two sets have the same splits and lengths. Comparing is far quicker than hashing."""
+    import numpy as np
+
+    if first is second or first is None or second is None:
+        return first is second
+    pairs = zip((first.present, *first.arrays), (second.present, *second.arrays), strict=True)
+    return (first.taxa, first.rooting) == (second.taxa, second.rooting) and all(
+        np.array_equal(x, y, equal_nan=x.dtype.kind == "f") for x, y in pairs
+    )
 
 
 class View(NamedTuple):

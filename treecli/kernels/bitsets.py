@@ -32,6 +32,13 @@ def unpack(bitsets: Words, taxa: int) -> Bools:
     return np.unpackbits(as_bytes, axis=1, count=taxa, bitorder="little").view(np.bool_)
 
 
+def all_members(bitsets: Words) -> Ints:
+    """The members of each bitset in turn, ascending. Empty words cost next to nothing."""
+    words = np.flatnonzero(bitsets)
+    bits = np.flatnonzero(unpack(bitsets.take(words)[:, None], 64))
+    return np.asarray(64 * (words % bitsets.shape[1])[bits >> 6] + (bits & 63))
+
+
 def member_counts(bitsets: Words) -> Ints:
     """The number of members of each bitset."""
     counts = np.empty(len(bitsets), np.int64)
