@@ -91,7 +91,8 @@ def equal_pairs(keys: Words) -> Ints:
 def _clade(tree: Ints, taxa: int, node: int) -> int:
     """Every node climbs, in steps that double, until it reaches `node` or the root."""
     up = tree[: 2 * taxa - 1].astype(np.int64)
-    up[[node, up.argmin()]] = node, up.argmin()
+    root = up.argmin()
+    up[node], up[root] = node, root
     for _ in range(taxa.bit_length()):
         up = up[up]
     return int.from_bytes(np.packbits(up[:taxa] == node, bitorder="little"), "little") << 1

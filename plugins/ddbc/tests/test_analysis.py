@@ -166,6 +166,14 @@ def test_chains_that_never_mixed_get_no_verdict(rng):
     assert f"worth only {result['effective_size'][0]:.0f} and" in result.findings[0]
 
 
+def test_scarce_chains_lead_with_the_gap_seen_and_not_with_no_difference(rng):
+    rows = [*map(str, range(400))]
+    samples = (Points(chain(rng, 400, 0.9), rows, "ab", sampling="chain") for _ in "xy")
+    result = treecli.ddbc(*samples)
+    assert (result["differ"], max(result["effective_size"]) < 50) == (False, True)
+    assert re.match(r"As sampled.* But they are worth only .*no difference", result.findings[0])
+
+
 def test_touching_regions_of_opposite_sign_stay_apart(rng):
     x, y = rng.random((2, 200, 1))
     result = treecli.ddbc(x, y + 1, neighbours=150)

@@ -66,6 +66,15 @@ def test_a_saved_matrix_is_taken_as_distances(write, name):
     np.testing.assert_allclose(np.asarray(treecli.mds(name)), treecli.mds(trees)["lengths"].values)
 
 
+def test_lengths_of_very_large_trees_are_mapped_by_the_branch_score(monkeypatch):
+    monkeypatch.setattr(mapping, "_MOST_TAXA_FOR_GEODESICS", 7)
+    trees = random_trees(9, 8)
+    found, plain = treecli.mds(trees), treecli.mds(trees, metric="kf")
+    assert found["views"]["lengths"]["measure"] == "branch score"
+    assert found["views"]["lengths"]["stress"] == pytest.approx(plain["stress"])
+    np.testing.assert_allclose(pdist(found["lengths"].values), pdist(np.asarray(plain)))
+
+
 def test_many_trees_need_no_matrix():
     trees = random_trees(50, 6)[np.arange(20_000) % 50]
     few, many = (treecli.mds(each, metric="rf") for each in (trees[:50], trees))

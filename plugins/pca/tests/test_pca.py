@@ -211,6 +211,12 @@ def test_loadings_name_splits_that_the_mean_lacks():
     assert (table["split"][row], table["edge"][row]) == ("C,D", "absent")
 
 
+def test_loadings_that_are_too_long_to_name_are_refused(monkeypatch):
+    monkeypatch.setattr("treecli_pca.tangent._MOST_NAMES", 3)
+    with pytest.raises(treecli.InputError, match="takes 4 names"):
+        treecli.tangent_pca(MANUAL)
+
+
 @pytest.mark.parametrize("scale", [1e-40, 1e40])
 def test_the_unit_does_not_matter(scale):
     trees = random_trees(25, 9, moves=4)

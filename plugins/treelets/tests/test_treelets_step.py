@@ -174,6 +174,12 @@ def test_many_trees_are_sampled_and_all_get_scores(monkeypatch):
     assert treecli.treelets(trees, exact=True)["sampled"] is None
 
 
+def test_splits_that_are_too_long_to_name_are_refused(monkeypatch):
+    monkeypatch.setattr(sample, "_MOST_NAMES", 3)
+    with pytest.raises(InputError, match="these 2 would take 4 names"):
+        treecli.treelets(["((A,B),C,D);", "((A,C),B,D);"])
+
+
 def test_a_response_is_joined_by_name_and_rows_without_one_are_left_out():
     order = np.random.default_rng(0).permutation(60)[:55]
     result = treecli.treelets(X, response=Labels(3 * X[order, 2], [str(at) for at in order]))

@@ -58,7 +58,7 @@ class Tree:
         root = distinct[core.sums[-1] if len(core.sums) else 0]
         total = core.variances[-2:].max()
         last = np.where((root < constant)[:, None], [total, 0], [0, total])
-        tree = cls(
+        return cls(
             np.concatenate([originals[copies], distinct[core.sums], np.full(len(constant), root)]),
             np.concatenate([copies, distinct[core.differences], constant]),
             np.concatenate([signs[copies], core.correlations, 0.0 * constant]),
@@ -66,11 +66,7 @@ class Tree:
                 [signs[copies] * np.arctan(ranks[copies] ** -0.5), core.angles, 0.0 * constant]
             ),
             np.concatenate([variances, made.ravel(), core.variances[core.size :], last.ravel()]),
-        )
-        steps = (
-            each[:merges] for each in (tree.sums, tree.differences, tree.correlations, tree.angles)
-        )
-        return cls(*steps, tree.variances[: len(variances) + 2 * merges])
+        )._first(merges)
 
     @property
     def size(self) -> int:
@@ -176,6 +172,12 @@ class Tree:
             starts[gone] = starts[kept] + left
             slices.append((starts[kept], starts[gone] + right))
         return np.argsort(starts), np.array(slices[::-1], np.int64).reshape(-1, 2)
+
+    def _first(self, merges: int) -> "Tree":
+        return Tree(
+            self.sums[:merges], self.differences[:merges], self.correlations[:merges],
+            self.angles[:merges], self.variances[: self.size + 2 * merges],
+        )  # fmt: skip
 
     def _tied_energy(self) -> Floats:
         """The variances without their last few bits, so that rounding does not rank them."""
