@@ -39,6 +39,7 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, target: Any) -> Any:
         """The compiled kernel, or None. If another process is compiling it, that is waited for."""
+        self._compiling.close()  # Still held if the last attempt failed to compile.
         found = self._load(signature, target)
         if found is None:
             with contextlib.suppress(Exception):
@@ -99,7 +100,7 @@ def _package_folder(package: str) -> str:
         path for folder in getattr(module, "__path__", ()) for path in Path(folder).rglob("*.py")
     ]
     lone = [Path(file)] if (file := getattr(module, "__file__", None)) else []
-    host = [Path(__file__).with_name(name) for name in ("jit.py", "bits.py")]
+    host = [Path(__file__).with_name(name) for name in ("jit.py", "fragments.py", "bits.py")]
     for path in [*host, *sorted(own or lone)]:
         source = path.read_bytes()
         if any(mark in source for mark in _MARKS):

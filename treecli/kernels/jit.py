@@ -6,16 +6,22 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import binding
 from numba.core import event
 from numba.extending import register_jitable
 
 from treecli.kernels.cache import KernelCache
+from treecli.kernels.fragments import FragmentCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without its runtime numba cannot allocate, and so stops counting references to arrays,
 # which otherwise costs more than the arithmetic in small functions.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INLINED = {"forceinline": True, "pipeline_class": FragmentCompiler, **_OPTIONS}
+
+# Kernels' loops are short and of changing length. Unrolled, they are slower to run and to compile.
+binding.set_option("treecli", "-unroll-runtime=false")
 
 
 def kernel(function: Function) -> Function:
@@ -31,13 +37,12 @@ def kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Mark a function that only kernels call. It is compiled into each of them."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return cast(Function, register_jitable(**_INLINED)(function))
 
 
 def vectorised(function: Function) -> Function:
     """Like `inline`, but sums may be regrouped so that the loop can use SIMD."""
-    options = {"forceinline": True, "fastmath": {"reassoc"}, **_OPTIONS}
-    return cast(Function, register_jitable(**options)(function))
+    return cast(Function, register_jitable(fastmath={"reassoc"}, **_INLINED)(function))
 
 
 class _CompilationNotice(event.Listener):  # type: ignore[misc]
