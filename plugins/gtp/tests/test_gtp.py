@@ -19,7 +19,7 @@ from treecli.testing import (
     run_cli,
 )
 from treecli_gtp import Gtp
-from treecli_gtp.compress import compress, compress_plainly
+from treecli_gtp.instructions import compress, compress_plainly, transpose
 
 
 def rows_of(path):
@@ -124,6 +124,14 @@ def test_compressing_bits_with_and_without_the_instruction():
     for word, mask in np.random.default_rng(0).integers(2**64, size=(50, 2), dtype=np.uint64):
         kept = [x for x, m in zip(f"{word:064b}", f"{mask:064b}", strict=True) if m == "1"]
         assert both(word, mask) == (int("".join(kept), 2),) * 2
+
+
+def test_transposing_a_square_of_bits():
+    bits = np.random.default_rng(0).random((66, 64)) < 0.5
+    words = np.packbits(bits, axis=1, bitorder="little").view(np.uint64).ravel()
+    numba.njit(lambda words: transpose(words, 1))(words)
+    bits[1:65] = bits[1:65].T.copy()
+    assert np.array_equal(np.unpackbits(words.view(np.uint8), bitorder="little"), bits.ravel())
 
 
 def test_lies_between_the_branch_score_and_root_two_times_it():

@@ -28,10 +28,10 @@ def ladders(taxa):
 def test_large_trees_get_the_same_distances_by_either_method(shape, monkeypatch):
     moves = 1500 if shape == "similar" else None
     options = {"moves": moves, "polytomies": 0.02, "zeros": 0.02}
-    trees = ladders(1100) if shape == "ladders" else random_trees(3, 1100, **options)
-    large = Gtp().block(trees, trees)
-    monkeypatch.setattr(scratch, "_MOST_EDGES_WHEN_SMALL", 2000)
-    np.testing.assert_allclose(large, Gtp().block(trees, trees), rtol=1e-12)
+    trees = ladders(1000) if shape == "ladders" else random_trees(3, 1000, **options)
+    small = Gtp().block(trees, trees)
+    monkeypatch.setattr(scratch, "_MOST_EDGES_WHEN_SMALL", 0)
+    np.testing.assert_allclose(Gtp().block(trees, trees), small, rtol=1e-12)
 
 
 @pytest.mark.parametrize(("taxa", "dimension"), [(8, 1), (20, 2), (90, 1)])

@@ -20,198 +20,113 @@ from treecli.api import (
     lowest_bit,
     without_lowest,
 )
-from treecli_gtp.large import LargeBase, clear_links, link_clade, new_large_base, relate, transpose
+from treecli_gtp.clades import Clades, clear_links, link_clade, relate
+from treecli_gtp.instructions import transpose
 
 
 class Base(NamedTuple):
     """The base tree, and what is known of the other trees' splits.
 
     Attributes:
-        attributes: (slots + 2, dimension); zero for the two values of `match` that are no edge.
-        weights: The squared norm of each edge.
-        clades: Each edge's taxa.
-        edges: The set of edges that are not zero.
-        above: (words, taxa) for each taxon, the set of edges whose clades hold it.
+        attributes: Each edge's in turn, then zeros for the two values of a match that are no edge.
+        weights: The squared norm of each edge, and 0 for the root.
+        edges: The set of edges that are not zero, and the root.
         epoch: One number, raised for each new base.
         matches: For each other split, `epoch` plus its match, which is the slot of the equal
             edge or else as `root_slot` says; less than `epoch` if it is not yet classified.
-        crossed: For each other split, the set of edges that it conflicts with.
-        holders: For each other split, the set of edges whose clades hold it, and the root.
-        large: For a large base, what takes the place of `clades` and `above`. Else None, and
-            numba leaves out the code that needs it.
+        crossed: For each other split that has conflicts, the set of edges that it conflicts with.
+        holders: For the same splits, the set of edges whose clades hold it, and the root.
     """
 
     attributes: Floats
     weights: Floats
-    clades: Words
     edges: Words
-    above: Words
     epoch: Ints
     matches: Ints
     crossed: Words
     holders: Words
-    large: LargeBase | None
 
 
-def new_base(slots: int, others: TreeArrays, is_large: bool) -> Base:
+def new_base(slots: int, others: TreeArrays) -> Base:
     """Room for a base of up to `slots` inner edges, to be compared with `others`."""
     words, splits = slots // 64 + 1, len(others.splits)
     return Base(
-        attributes=np.zeros((slots + 2, others.lengths.shape[1])),
+        attributes=np.zeros((slots + 2) * others.lengths.shape[1]),
         weights=np.zeros(slots + 1),
-        clades=np.empty((slots, 0 if is_large else others.splits.shape[1]), np.uint64),
         edges=np.empty(words, np.uint64),
-        above=np.empty((words, 0 if is_large else others.pendant.shape[1]), np.uint64),
         epoch=np.zeros(1, np.int64),
         matches=np.zeros(splits, np.int64),
         crossed=np.empty((splits, words), np.uint64),
         holders=np.empty((splits, words), np.uint64),
-        large=new_large_base(slots, others.splits.shape[1]) if is_large else None,
     )
 
 
 @inline
 def root_slot(base: Base) -> int:
     """The match of a split that is compatible with the base but not in it. One more: conflict."""
-    return len(base.clades)
+    return len(base.weights) - 1
 
 
 @inline
-def set_base(base: Base, splits: Words, ids: Ints, attributes: Floats, same_table: bool) -> None:
+def set_base(
+    base: Base, clades: Clades, splits: Words, ids: Ints, attributes: Floats, same_table: bool
+) -> None:
     """Make the tree with these edges the base. `same_table` if `splits` are the others' too."""
-    base.epoch[0] += root_slot(base) + 2
+    root = root_slot(base)
+    base.epoch[0] += root + 2
     base.edges[:] = NO_BITS
-    _clear(base, base.large)
+    base.edges[root >> 6], base.weights[root] = bit(root), 0.0
+    clear_links(clades, root)
     for slot in range(len(ids)):
         weight = 0.0
         for component in range(attributes.shape[1]):
-            base.attributes[slot, component] = attributes[slot, component]
+            base.attributes[slot * attributes.shape[1] + component] = attributes[slot, component]
             weight += attributes[slot, component] ** 2
         base.weights[slot] = weight
         if weight > 0:
             base.edges[slot >> 6] |= bit(slot)
-            _add_clade(base, base.large, slot, splits[ids[slot]])
+            link_clade(clades, slot, splits[np.uint32(ids[slot])])
             if same_table:
                 base.matches[np.uint32(ids[slot])] = base.epoch[0] + slot
 
 
 @inline
-def classify_splits(base: Base, large: LargeBase | None, splits: Words, ids: Ints) -> None:
+def classify_splits(base: Base, clades: Clades, splits: Words, ids: Ints) -> None:
     """Fill in `matches`, `crossed` and `holders` for those of `ids` that are new to this base."""
-    epoch, count = base.epoch[0], 0
-    for edge in range(len(ids)):
-        split = np.uint32(ids[edge])
-        if large is not None:
-            large.batch[count] = split
-            count += int(base.matches[split] < epoch)
-            if count == 64 or (count > 0 and edge == len(ids) - 1):
-                _classify_batch(base, large, splits, count)
-                count = 0
-        elif base.matches[split] < epoch:
-            match = _classify(base, splits[split], base.crossed[split], base.holders[split])
-            base.matches[split] = epoch + match
+    epoch, index = base.epoch[0], 0
+    while index < len(ids):
+        count = 0
+        while count < 64 and index < len(ids):
+            clades.batch[np.uint32(count)] = split = np.uint32(ids[np.uint32(index)])
+            is_new = base.matches[split] < epoch
+            base.matches[split] = epoch + root_slot(base) if is_new else base.matches[split]
+            count, index = count + int(is_new), index + 1
+        if count > 0:
+            relate(clades, splits, count, root_slot(base))
+            _enter_batch(base, clades, 64 * splits.shape[1])
 
 
 @inline
-def _clear(base: Base, large: LargeBase | None) -> None:
-    if large is not None:
-        clear_links(large, root_slot(base))
-    else:
-        for word in range(len(base.above)):
-            base.above[word, :] = NO_BITS
-
-
-@inline
-def _classify_batch(base: Base, large: LargeBase, splits: Words, count: int) -> None:
-    """`_classify` for the first `count` splits of the batch."""
-    root, tips, batch = root_slot(base), 64 * splits.shape[1], large.batch
-    relate(large, splits, count, root)
-    crossed, every, within, conflicting = (
-        large.some[tips:],
-        large.every[tips:],
-        large.within[tips:],
-        NO_BITS,
-    )
-    for split in batch[:count]:
-        base.matches[split] = base.epoch[0] + root
+def _enter_batch(base: Base, clades: Clades, tips: int) -> None:
+    """An edge conflicts with a split that holds some but not all of it, and something else."""
+    root, batch, conflicting = root_slot(base), clades.batch, NO_BITS
+    crossed, every, within = clades.some[tips:], clades.every[tips:], clades.within[tips:]
     for slot in range(root):
         if every[slot] & within[slot] != NO_BITS:
             base.matches[batch[lowest_bit(every[slot] & within[slot])]] = base.epoch[0] + slot
         crossed[slot] &= ~(every[slot] | within[slot])
         conflicting |= crossed[slot]
     crossed[root] = NO_BITS
-    for word in range(len(base.edges) if conflicting != NO_BITS else 0):
-        transpose(crossed[64 * word :])
-        transpose(within[64 * word :])
+    for word in range(len(base.edges)):
+        transpose(crossed, 64 * word)
+        transpose(within, 64 * word)
     while conflicting != NO_BITS:
         index, conflicting = lowest_bit(conflicting), without_lowest(conflicting)
-        base.matches[batch[index]] += 1
+        split = batch[index]
+        base.matches[split] += 1
         for word in range(len(base.edges)):
-            base.crossed[batch[index], word] = crossed[64 * word + index]
-            base.holders[batch[index], word] = within[64 * word + index]
-
-
-@inline
-def _add_clade(base: Base, large: LargeBase | None, slot: int, clade: Words) -> None:
-    if large is not None:
-        link_clade(large, slot, clade)
-    else:
-        for word in range(len(clade)):
-            base.clades[slot, word] = taxa = clade[word]
-            while taxa != NO_BITS:
-                base.above[slot >> 6, 64 * word + lowest_bit(taxa)] |= bit(slot)
-                taxa = without_lowest(taxa)
-
-
-@inline
-def _classify(base: Base, clade: Words, crossed: Words, holders: Words) -> int:
-    """An edge conflicts with a clade if it holds some but not all of it, and something else."""
-    root, words, any_crossed = root_slot(base), len(crossed), NO_BITS
-    for word in range(words):
-        some, every = _edges_above(base.above[word], clade)
-        crossed[word], holders[word] = _not_within(base, 64 * word, some & ~every, clade), every
-        any_crossed |= crossed[word]
-    holders[root >> 6] |= bit(root)
-    if any_crossed != NO_BITS:
-        return root + 1
-    smallest = first_common(holders, holders, words)
-    return smallest if smallest < root and _is_within(base.clades[smallest], clade) else root
-
-
-@inline
-def _edges_above(above: Words, clade: Words) -> tuple[np.uint64, np.uint64]:
-    """Of one word of edges, those that hold some taxon of `clade`, and those that hold all."""
-    some, every = NO_BITS, ~NO_BITS
-    for word in range(len(clade)):
-        taxa = clade[word]
-        while taxa != NO_BITS:
-            edges = above[64 * word + lowest_bit(taxa)]
-            some, every, taxa = some | edges, every & edges, without_lowest(taxa)
-    return some, every
-
-
-@inline
-def _not_within(base: Base, first_slot: int, edges: np.uint64, clade: Words) -> np.uint64:
-    kept = NO_BITS
-    while edges != NO_BITS:
-        within = _is_within(base.clades[first_slot + lowest_bit(edges)], clade)
-        kept |= np.uint64(not within) << np.uint64(lowest_bit(edges))
-        edges = without_lowest(edges)
-    return kept
-
-
-@inline
-def _is_within(inner: Words, outer: Words) -> bool:
-    if len(inner) <= 4:  # Too short for a loop to pay; a word tested twice does no harm.
-        last = len(inner) - 1
-        outside = NO_BITS
-        for each in range(4):
-            outside |= inner[np.uint32(min(each, last))] & ~outer[np.uint32(min(each, last))]
-        return bool(outside == NO_BITS)
-    for word in range(len(inner)):
-        if inner[word] & ~outer[word] != NO_BITS:
-            return False
-    return True
+            base.crossed[split, word] = crossed[np.uint32(64 * word + index)]
+            base.holders[split, word] = within[np.uint32(64 * word + index)]
 
 
 @inline

@@ -8,7 +8,7 @@ and the B vertices not blocked.
 
 import numpy as np
 
-from treecli.api import NO_BITS, Words, bit, inline, lowest_bit, without_lowest
+from treecli.api import NO_BITS, Words, bit, inline, lowest_bit, popcount, without_lowest
 from treecli_gtp.network import LargeNetwork, Network, augment, fill_neighbours, start_flow, word_of
 
 # A little extra room, so that rounding alone never leaves flow stuck.
@@ -16,19 +16,37 @@ _SLACK = 1 + 2.0**-44
 
 
 @inline
-def find_blocked(net: Network, part: Words, ratio: float, height: int, words: int) -> bool:
+def find_blocked(
+    net: Network, large: LargeNetwork | None, part: Words, ratio: float, height: int, words: int
+) -> bool:
     """Whether the flow within `part`, a set of A then a set of B, gets stuck; see `net.blocked`.
 
     `ratio` is the part's B weight over its A weight, and `height` exceeds every B vertex.
     """
-    start_flow(net, net.large, part, ratio * _SLACK, words)
+    if words == 1 and popcount(part[1]) == 2:
+        return _block_one_of_two(net, part[0], part[1], ratio * _SLACK)
+    start_flow(net, large, part, ratio * _SLACK, words)
     waiting = 0
     for word in range(words):
         rest = part[words + word]
         while rest != NO_BITS:
-            waiting += fill_neighbours(net, 64 * word + lowest_bit(rest), height, words) > 0
+            waiting += fill_neighbours(net, large, 64 * word + lowest_bit(rest), height, words)
             rest = without_lowest(rest)
-    return waiting > 0 and _send_the_rest(net, net.large, part, height, words)
+    return waiting > 0 and _send_the_rest(net, large, part, height, words)
+
+
+@inline
+def _block_one_of_two(net: Network, a: np.uint64, b: np.uint64, ratio: float) -> bool:
+    """Two B vertices need no flow: it sticks only if one outweighs the room of its neighbours."""
+    f, g = lowest_bit(b), lowest_bit(without_lowest(b))
+    f_reach, g_reach, f_room, g_room = net.neighbours[f] & a, net.neighbours[g] & a, 0.0, 0.0
+    while a != NO_BITS:
+        e, a = np.uint64(lowest_bit(a)), without_lowest(a)
+        f_room += net.a_weights[e] * np.int64(f_reach >> e & np.uint64(1))
+        g_room += net.a_weights[e] * np.int64(g_reach >> e & np.uint64(1))
+    f_sticks, g_sticks = net.b_weights[f] > f_room * ratio, net.b_weights[g] > g_room * ratio
+    net.blocked[0], net.blocked[1] = f_reach if f_sticks else g_reach, bit(f if f_sticks else g)
+    return bool(f_sticks | g_sticks)
 
 
 @inline
@@ -47,7 +65,7 @@ def _send_the_rest(
             while net.supply[source] > 0 and net.blocked[words + word] & bit(source) == NO_BITS:
                 last = _search(net, part, source, words)
                 if last >= 0:
-                    augment(net, source, last, height, words)
+                    augment(net, large, source, last, height, words)
                 else:
                     stuck = True
                     for each in range(2 * words):
@@ -113,7 +131,7 @@ def _send_in_phases(
                 source = 64 * word + lowest_bit(large.layers[word])
                 last = _descend(net, large, source, words)
                 if last >= 0:
-                    augment(net, source, last, height, words)
+                    augment(net, large, source, last, height, words)
                 if net.supply[source] <= 0:
                     large.layers[word] &= ~bit(source)
     stuck = NO_BITS

@@ -136,7 +136,9 @@ def _padded(trees: TreeSet) -> Floats:
 def use_as_base(work: Scratch, trees: TreeArrays, tree: int, same_table: bool) -> None:
     """Make one tree of a set the base."""
     edges = edges_of(trees, tree)
-    set_base(work.base, trees.splits, trees.ids[edges], trees.lengths[edges], same_table)
+    set_base(
+        work.base, work.clades, trees.splits, trees.ids[edges], trees.lengths[edges], same_table
+    )
 
 
 @inline
@@ -157,10 +159,11 @@ def _fill_block(
 ) -> None:
     for row in range(len(out)):
         use_as_base(work, a, row, wanted.same_table)
-        for index in range(wanted.widths[row]):
-            column = wanted.firsts[row] + index
-            new = wanted.new_ids[wanted.new_offsets[column] : wanted.new_offsets[column + 1]]
-            classify_splits(work.base, work.base.large, b.splits, new)
+        first, width = wanted.firsts[row], wanted.widths[row]
+        new = wanted.new_ids[wanted.new_offsets[first] : wanted.new_offsets[first + width]]
+        classify_splits(work.base, work.clades, b.splits, new)
+        for index in range(width):
+            column = np.uint32(first + index)
             edges = edges_of(b, column)
-            inner = squared_length(work, b.ids[edges], b.lengths[edges], False)
+            inner = squared_length(work, work.wide, b.ids[edges], b.lengths[edges], False)
             out[row, index] = math.sqrt(inner + squared_gap(a_tips[row], b_tips[column]))

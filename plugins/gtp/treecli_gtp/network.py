@@ -4,7 +4,8 @@ A set of vertices is `words` consecutive words. Callers pass the constant 1 wher
 loops over words then compile away.
 """
 
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -43,7 +44,6 @@ class Network(NamedTuple):
         room: What each A vertex can still take.
         supply: What each B vertex has still to send.
         flow: From f to e at `_cell`; meaningful only where `senders` says so.
-        large: None unless the network is large; numba then leaves out the code that needs it.
         senders: For each A vertex, the set of B vertices that send to it.
         unfilled: The set of A vertices with room.
         blocked: The set of blocked A vertices, then that of B.
@@ -59,7 +59,6 @@ class Network(NamedTuple):
     room: Floats
     supply: Floats
     flow: Floats
-    large: LargeNetwork | None
     senders: Words
     unfilled: Words
     blocked: Words
@@ -70,27 +69,36 @@ class Network(NamedTuple):
 
 
 def new_network(size: int, is_large: bool) -> Network:
-    """Room for up to `size` vertices a side. Only the pages that are used take memory."""
+    """Room for up to `size` vertices a side. Only the pages that are used take memory.
+
+    Unless it is large, it is one record with the same fields. Kernels then reach them all from one
+    address, at fixed offsets, and have registers to spare; but they are compiled for each `size`.
+    """
+    if is_large:
+        fields = _fields(size, 64 * _CHUNKS_A_VERTEX)
+        return Network(**{name: np.empty(count, kind) for name, kind, count in fields})
+    return cast(Network, np.empty(1, _record(size))[0])
+
+
+@functools.cache
+def _record(size: int) -> np.dtype[Any]:
+    return np.dtype((np.record, _fields(size, size)), align=True)
+
+
+def _fields(size: int, cells_a_vertex: int) -> list[tuple[str, type, int]]:
     words = size // 64 + 1
-    return Network(
-        a_weights=np.empty(size),
-        b_weights=np.empty(size),
-        neighbours=np.empty(size * words, np.uint64),
-        room=np.empty(size),
-        supply=np.empty(size),
-        flow=np.empty(size * (64 * _CHUNKS_A_VERTEX if is_large else size)),
-        large=_new_large_network(size, words) if is_large else None,
-        senders=np.empty(size * words, np.uint64),
-        unfilled=np.empty(words, np.uint64),
-        blocked=np.empty(2 * words, np.uint64),
-        reached=np.empty(2 * words, np.uint64),
-        queue=np.empty(size + 1, np.uint32),
-        a_parents=np.empty(size, np.uint32),
-        b_parents=np.empty(size, np.uint32),
-    )
+    return [
+        *((name, np.float64, size) for name in ("a_weights", "b_weights", "room", "supply")),
+        *((name, np.uint64, size * words) for name in ("neighbours", "senders")),
+        *((name, np.uint64, 2 * words) for name in ("unfilled", "blocked", "reached")),
+        *((name, np.uint32, size + 2) for name in ("queue", "a_parents", "b_parents")),
+        ("flow", np.float64, size * cells_a_vertex),
+    ]
 
 
-def _new_large_network(size: int, words: int) -> LargeNetwork:
+def new_large_network(size: int) -> LargeNetwork:
+    """Room for up to `size` vertices a side."""
+    words = size // 64 + 1
     layers = np.empty((2 * size + 2) * words, np.uint64)
     chunks, used = np.empty(size * words + 1, np.uint32), np.empty((2, size, words), np.uint16)
     return LargeNetwork(chunks, layers, used, *np.empty((2, 2, size), np.uint32))
@@ -134,54 +142,57 @@ def _cell(
 
 
 @inline
-def fill_neighbours(net: Network, f: int, height: int, words: int) -> float:
-    """Send greedily, smallest clades first, and return what is left."""
+def fill_neighbours(
+    net: Network, large: LargeNetwork | None, f: int, height: int, words: int
+) -> bool:
+    """Send greedily, smallest clades first, and return whether any is left."""
     supply = net.b_weights[f]
     for word in range(words):
         rest = net.neighbours[f * words + word] & net.unfilled[word]
         while rest != NO_BITS and supply > 0:
             e = 64 * word + lowest_bit(rest)
             rest = without_lowest(rest)
-            amount = min(supply, net.room[e])
-            net.flow[_cell(net, net.large, e, f, height, words)] = amount
+            cell, room = _cell(net, large, e, f, height, words), net.room[e]
             net.senders[e * words + word_of(f, words)] |= bit(f)
-            _take_room(net, e, amount, words)
-            supply -= amount
+            if room > supply:  # A branch, so that the next vertex need not wait for the sums.
+                net.flow[cell], net.room[e], net.supply[f] = supply, room - supply, 0.0
+                return False
+            net.flow[cell], net.room[e], supply = room, 0.0, supply - room
+            net.unfilled[word] ^= bit(e)
     net.supply[f] = supply
-    return float(supply)
+    return bool(supply > 0)
 
 
 @inline
-def _take_room(net: Network, e: int, amount: float, words: int) -> None:
-    net.room[e] -= amount
-    net.unfilled[word_of(e, words)] ^= np.uint64(net.room[e] <= 0) << np.uint64(e & 63)
-
-
-@inline
-def augment(net: Network, source: int, last: int, height: int, words: int) -> None:
+def augment(
+    net: Network, large: LargeNetwork | None, source: int, last: int, height: int, words: int
+) -> None:
     """Move as much as the path in the parents can carry."""
     amount = min(net.supply[source], net.room[last])
     f = net.a_parents[last]
     while f != source:
         e = net.b_parents[f]
-        amount = min(amount, net.flow[_cell(net, net.large, int(e), int(f), height, words)])
+        amount = min(amount, net.flow[_cell(net, large, int(e), int(f), height, words)])
         f = net.a_parents[e]
     net.supply[source] -= amount
-    _take_room(net, last, amount, words)
+    net.room[last] -= amount
+    net.unfilled[word_of(last, words)] ^= np.uint64(net.room[last] <= 0) << np.uint64(last & 63)
     e = np.uint32(last)
     while True:
         f = net.a_parents[e]
-        _change_flow(net, int(e), int(f), amount, height, words)
+        _change_flow(net, large, int(e), int(f), amount, height, words)
         if f == source:
             return
         e = net.b_parents[f]
-        _change_flow(net, int(e), int(f), -amount, height, words)
+        _change_flow(net, large, int(e), int(f), -amount, height, words)
 
 
 @inline
-def _change_flow(net: Network, e: int, f: int, change: float, height: int, words: int) -> None:
+def _change_flow(
+    net: Network, large: LargeNetwork | None, e: int, f: int, change: float, height: int, words: int
+) -> None:
     senders = net.senders[e * words + word_of(f, words)]
-    cell = _cell(net, net.large, e, f, height, words)
+    cell = _cell(net, large, e, f, height, words)
     net.flow[cell] = amount = change + (net.flow[cell] if senders & bit(f) != NO_BITS else 0.0)
     net.senders[e * words + word_of(f, words)] = (
         senders | bit(f) if amount > 0 else senders & ~bit(f)

@@ -51,7 +51,7 @@ class Paths(NamedTuple):
 def trace(a: TreeSet, rows: Ints, b: TreeSet, columns: Ints, pendant: bool) -> Paths:
     """The geodesic from `a[rows[i]]` to `b[columns[i]]`, for each i."""
     work = scratch_for(a, b)
-    shape = len(rows), len(work.base.clades)
+    shape = len(rows), root_slot(work.base)
     offsets = offsets_of(np.diff(b.offsets)[columns])
     out = Paths(
         distances=np.empty(len(rows)),
@@ -104,8 +104,8 @@ def _trace(
         if pair == 0 or row != rows[pair - 1]:
             use_as_base(work, a, row, False)
         edges = edges_of(b, column)
-        classify_splits(work.base, work.base.large, b.splits, b.ids[edges])
-        inner = squared_length(work, b.ids[edges], b.lengths[edges], True)
+        classify_splits(work.base, work.clades, b.splits, b.ids[edges])
+        inner = squared_length(work, work.wide, b.ids[edges], b.lengths[edges], True)
         out.distances[pair] = math.sqrt(inner + squared_gap(a_tips[row], b_tips[column]))
         _copy_support(work, b.lengths[edges], pair, out)
 

@@ -61,20 +61,23 @@ class _Geodesics(NamedTuple):
 
 
 class _Point(NamedTuple):
-    """A point's edges, and the row of each in `_Geodesics`."""
+    """A point's edges, the row of each in `_Geodesics`, and read-only views of the edges.
+
+    The views have the types of a tree set's arrays, so `squared_length` is compiled only once.
+    """
 
     ids: Ints
     lengths: Floats
     rows: Ints
+    views: tuple[Ints, Floats]
 
 
 def project(ends: TreeSet, pairs: Ints, trees: TreeSet, pendant: bool) -> Projections:
     """See `GeodesicMetric.project`."""
     geodesics = _geodesics(ends, np.asarray(pairs, np.int64).reshape(-1, 2), pendant)
     size = np.diff(geodesics.offsets).max(initial=0)
-    point = _Point(
-        np.empty(size, np.int32), np.empty((size, ends.dimension)), np.empty(size, np.uint64)
-    )
+    ids, lengths = np.empty(size, np.int32), np.empty((size, ends.dimension))
+    point = _Point(ids, lengths, np.empty(size, np.uint64), (frozen(ids), frozen(lengths)))
     positions, distances = np.empty((2, len(geodesics.squared_lengths), len(trees)))
     work, tips = scratch_for(trees, ends, 2), tips_of(trees, pendant)
     evaluations = _project_all(
@@ -124,8 +127,9 @@ def _project_all(
     total = 0
     for tree in range(len(tips)):
         use_as_base(work, trees, tree, False)
+        classify_splits(work.base, work.clades, splits, geodesics.ids)
         for path in range(len(positions)):
-            position, squared, count = _minimise(work, tips[tree], splits, geodesics, path, point)
+            position, squared, count = _minimise(work, tips[tree], geodesics, path, point)
             positions[path, tree], distances[path, tree] = position, math.sqrt(squared)
             total += count
     return total
@@ -133,7 +137,7 @@ def _project_all(
 
 @inline
 def _minimise(
-    work: Scratch, tips: Floats, splits: Words, geodesics: _Geodesics, path: int, point: _Point
+    work: Scratch, tips: Floats, geodesics: _Geodesics, path: int, point: _Point
 ) -> tuple[float, float, int]:
     """The position of the minimum, d² there, and the number of geodesics that it took."""
     curvature = geodesics.squared_lengths[path]
@@ -142,7 +146,7 @@ def _minimise(
     done, evaluations = curvature == 0, 0
     position = 0.0 if done else _probe(corners, low, high, 0.5, False)
     while True:
-        squared, slope = _evaluate(work, tips, splits, geodesics, path, position, point)
+        squared, slope = _evaluate(work, tips, geodesics, path, position, point)
         evaluations += 1
         if done:
             return position, squared, evaluations
@@ -213,7 +217,6 @@ def _nearest_corner(corners: Floats, low: float, high: float, position: float) -
 def _evaluate(
     work: Scratch,
     tips: Floats,
-    splits: Words,
     geodesics: _Geodesics,
     path: int,
     position: float,
@@ -221,8 +224,8 @@ def _evaluate(
 ) -> tuple[float, float]:
     """2 f and f' at a position."""
     count = _point_at(geodesics, path, position, point)
-    classify_splits(work.base, work.base.large, splits, point.ids[:count])
-    squared = squared_length(work, point.ids[:count], point.lengths[:count], True)
+    ids, lengths = point.views
+    squared = squared_length(work, work.wide, ids[:count], lengths[:count], True)
     tip_squared, slope = _tips_at(
         tips, geodesics.start_tips[path], geodesics.end_tips[path], position
     )
@@ -230,7 +233,10 @@ def _evaluate(
         ratio, slot = work.support.b_ratios[edge], np.uint32(work.support.b_matches[edge])
         stretch = 1 + 1 / ratio if ratio > 0 else 1.0
         for component in range(point.lengths.shape[1]):
-            away = stretch * point.lengths[edge, component] - work.base.attributes[slot, component]
+            away = (
+                stretch * point.lengths[edge, component]
+                - work.base.attributes[slot * point.lengths.shape[1] + component]
+            )
             slope += away * geodesics.velocities[point.rows[edge], component]
     return squared + tip_squared, slope
 

@@ -1,6 +1,6 @@
-"""Conflicts never cross a split that both trees have, so those splits cut them into regions.
+"""Conflicts never reach past a base edge that has none, so those edges cut them into regions.
 
-A region is known by the shared edge above it. Its conflict graph becomes a part of the network.
+A region is known by the uncrossed edge above it. Its conflict graph becomes a part of the network.
 """
 
 import numpy as np
@@ -16,18 +16,18 @@ from treecli.api import (
     popcount,
     without_lowest,
 )
-from treecli_gtp.compress import compress
 from treecli_gtp.conflicts import first_common
-from treecli_gtp.scratch import Scratch
+from treecli_gtp.instructions import compress
+from treecli_gtp.scratch import Scratch, Wide
 
 
 @inline
 def stack_all_regions(work: Scratch, ids: Ints, count: int) -> int:
-    """In a narrow scratch, put each region of the `count` loose edges on the stack of parts."""
-    base, shared, used = work.base, work.shared[0], NO_BITS
+    """For narrow trees, put each region of the `count` loose edges on the stack of parts."""
+    base, uncrossed, used = work.base, work.uncrossed[0], NO_BITS
     for edge in work.loose[:count]:
         split = np.uint32(ids[edge])
-        region = lowest_bit(base.holders[split, 0] & shared)
+        region = lowest_bit(base.holders[split, 0] & uncrossed)
         work.network.neighbours[edge] = crossed = base.crossed[split, 0]
         work.sides[2 * region] |= crossed
         work.sides[2 * region + 1] |= bit(edge)
@@ -44,41 +44,41 @@ def stack_all_regions(work: Scratch, ids: Ints, count: int) -> int:
 
 
 @inline
-def list_regions(work: Scratch, ids: Ints, count: int) -> int:
+def list_regions(work: Scratch, wide: Wide, ids: Ints, count: int) -> int:
     """File each of the `count` loose edges under its region, and return how many there are."""
-    found, words = 0, len(work.shared)
+    found, words = 0, len(work.uncrossed)
     for index in range(count):
         edge = work.loose[np.uint32(count - 1 - index)]
-        region = first_common(work.base.holders[np.uint32(ids[edge])], work.shared, words)
-        work.regions[np.uint32(found)] = region
-        found += work.firsts[region] == 0
-        work.nexts[edge], work.firsts[region] = work.firsts[region], edge + 1
+        region = first_common(work.base.holders[np.uint32(ids[edge])], work.uncrossed, words)
+        wide.regions[np.uint32(found)] = region
+        found += wide.firsts[region] == 0
+        wide.nexts[edge], wide.firsts[region] = wide.firsts[region], edge + 1
     return found
 
 
 @inline
-def stack_region(work: Scratch, ids: Ints, region: int) -> tuple[int, int]:
+def stack_region(work: Scratch, wide: Wide, ids: Ints, region: int) -> tuple[int, int]:
     """Number a listed region's edges from 0, as the only part. Returns its height and words."""
     base, net = work.base, work.network
-    height, link = 0, work.firsts[region]
-    work.firsts[region] = 0
+    height, link = 0, wide.firsts[region]
+    wide.firsts[region] = 0
     while link != 0:
         edge = np.uint32(link - 1)
-        work.b_edges[height], net.b_weights[height] = edge, work.b_weights[edge]
-        height, link = height + 1, work.nexts[edge]
+        wide.b_edges[height], net.b_weights[height] = edge, work.b_weights[edge]
+        height, link = height + 1, wide.nexts[edge]
     width = 0
-    for word in range(len(work.shared)):
+    for word in range(len(work.uncrossed)):
         rest = NO_BITS
-        for edge in work.b_edges[:height]:
+        for edge in wide.b_edges[:height]:
             rest |= base.crossed[np.uint32(ids[edge]), word]
         work.sides[word] = rest
         while rest != NO_BITS:
             slot = 64 * word + lowest_bit(rest)
             rest = without_lowest(rest)
-            work.a_edges[width], net.a_weights[width] = slot, base.weights[slot]
+            wide.a_edges[width], net.a_weights[width] = slot, base.weights[slot]
             width += 1
     words = (max(width, height) + 63) >> 6
-    _renumber_conflicts(work, ids, height, words)
+    _renumber_conflicts(work, wide.b_edges, ids, height, words)
     for word in range(words):
         work.parts[word] = _lowest_bits(width - 64 * word)
         work.parts[words + word] = _lowest_bits(height - 64 * word)
@@ -86,15 +86,15 @@ def stack_region(work: Scratch, ids: Ints, region: int) -> tuple[int, int]:
 
 
 @inline
-def _renumber_conflicts(work: Scratch, ids: Ints, height: int, words: int) -> None:
+def _renumber_conflicts(work: Scratch, b_edges: Ints, ids: Ints, height: int, words: int) -> None:
     """From sets of slots to sets of A vertices, which are the region's slots in order."""
     neighbours, first = work.network.neighbours, 0
     neighbours[: height * words] = NO_BITS
-    for word in range(len(work.shared)):
+    for word in range(len(work.uncrossed)):
         slots = work.sides[word]
         if slots != NO_BITS:
             for f in range(height):
-                crossed = work.base.crossed[np.uint32(ids[work.b_edges[f]]), word]
+                crossed = work.base.crossed[np.uint32(ids[b_edges[f]]), word]
                 _insert(neighbours, 64 * f * words + first, compress(crossed, slots))
             first += popcount(slots)
 

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treecli.api import Floats, Ints, TreeArrays, TreeSet, Words, inline, require_memory
+from treecli.api import Floats, Ints, TreeArrays, TreeSet, Words, require_memory
+from treecli_gtp.clades import Clades, new_clades
 from treecli_gtp.conflicts import Base, new_base
-from treecli_gtp.network import Network, new_network
+from treecli_gtp.network import LargeNetwork, Network, new_large_network, new_network
 
-_MOST_EDGES_WHEN_SMALL = 1024
+_NARROW, _MOST_EDGES_WHEN_SMALL = 64, 1000
 
 
 class Support(NamedTuple):
@@ -27,34 +28,48 @@ class Support(NamedTuple):
     b_matches: Ints
 
 
+class Wide(NamedTuple):
+    """What it takes to hand the network one region at a time, with its edges numbered from 0.
+
+    Attributes:
+        regions: The uncrossed edges that have conflicts directly below them.
+        firsts: For each of those, its first loose edge, plus 1.
+        nexts: For each loose edge, the next in its region, plus 1; 0 at the end.
+        a_edges: The slot of each A vertex of the network.
+        b_edges: The edge of each B vertex.
+    """
+
+    regions: Ints
+    firsts: Ints
+    nexts: Ints
+    a_edges: Ints
+    b_edges: Ints
+
+
 class Scratch(NamedTuple):
     """The base tree, the network of one geodesic, and what links the two.
 
     Attributes:
-        shared: The set of base edges that the other tree has too, and the root.
+        large: None unless the trees are large; numba then leaves out the code that needs it.
+        wide: Likewise None if they are narrow: each one's edges fit in one word, and so can be the
+            network's vertices.
         loose: The edges of the other tree that conflict with the base.
         b_weights: The squared norm of each of those, by edge.
-        regions: The shared edges that have conflicts directly below them.
-        firsts: For each of those, its first conflicting edge of the other tree, plus 1.
-        nexts: For each such edge, the next in its region, plus 1; 0 at the end.
+        uncrossed: The set of base edges that none of them conflicts with, and the root.
         sides: Sets of edges in a region, while they are being gathered.
-        a_edges: The slot of each A vertex of the network.
-        b_edges: The edge of each B vertex.
         parts: A stack of parts of the network, each a set of A then a set of B.
     """
 
     base: Base
+    clades: Clades
     network: Network
+    large: LargeNetwork | None
     support: Support
-    shared: Words
+    wide: Wide | None
     loose: Ints
     b_weights: Floats
-    regions: Ints
-    firsts: Ints
-    nexts: Ints
+    uncrossed: Words
     sides: Words
-    a_edges: Ints
-    b_edges: Ints
     parts: Words
 
 
@@ -71,28 +86,21 @@ def new_scratch(slots: int, others: TreeArrays, other_edges: int) -> Scratch:
         needed = 16 * len(others.splits) * words + size**2 / 3
         advice = "use --metric kf, which is within a factor of √2, or fewer taxa (--keep-taxa)"
         require_memory(needed, f"a geodesic between trees of {size:,} edges", advice)
-    base, network = new_base(slots, others, is_large), new_network(size, is_large)
-    narrow = size <= 64
+    is_narrow = size <= _NARROW and not is_large
+    room = size if is_large else _NARROW if is_narrow else _MOST_EDGES_WHEN_SMALL
+    base, network = new_base(slots, others), new_network(room, is_large)
     return Scratch(
-        base=base,
-        network=network._replace(a_weights=base.weights) if narrow else network,
+        base=base._replace(weights=network.a_weights[: slots + 1]) if is_narrow else base,
+        clades=new_clades(slots, others.pendant.shape[1], others.splits.shape[1]),
+        network=network,
+        large=new_large_network(size) if is_large else None,
         support=Support(
             np.empty(size), np.empty(size, np.int32), np.empty(size), np.empty(size, np.int32)
         ),
-        shared=np.empty(words, np.uint64),
+        wide=None if is_narrow else Wide(*np.zeros((5, size), np.uint32)),
         loose=np.empty(size, np.uint32),
-        b_weights=network.b_weights if narrow else np.empty(size),
-        regions=np.empty(size, np.uint32),
-        firsts=np.zeros(size, np.uint32),
-        nexts=np.empty(size, np.uint32),
+        b_weights=network.b_weights if is_narrow else np.empty(size),
+        uncrossed=np.empty(words, np.uint64),
         sides=np.zeros(max(128, words), np.uint64),
-        a_edges=np.arange(size, dtype=np.uint32),
-        b_edges=np.arange(size, dtype=np.uint32),
         parts=np.empty(2 * (size + 1) * (size // 64 + 1), np.uint64),
     )
-
-
-@inline
-def is_narrow(work: Scratch) -> bool:
-    """Whether each tree's edges fit in one word, so that they can be the network's vertices."""
-    return len(work.loose) <= 64

@@ -1,8 +1,8 @@
 """The geodesic from the base tree to another: its support pairs and its length.
 
-With A_i and B_i the support pairs, d² = Σ (x - y)² over all splits + 2 Σ ‖A_i‖ ‖B_i‖. The first
-sum is the squared Kuhner-Felsenstein distance. For the second, each region of conflicts is
-divided by minimum covers.
+With A_i and B_i the support pairs, d² = Σ (x - y)² + Σ (‖A_i‖ + ‖B_i‖)², where the first sum is
+over the splits that meet no conflict. For the second, each region of conflicts is divided by
+minimum covers. The pass over the other tree's edges takes in the terms ‖B_i‖² as it goes.
 """
 
 import math
@@ -17,69 +17,97 @@ from treecli.api import (
     bit,
     inline,
     lowest_bit,
+    popcount,
     without_lowest,
 )
-from treecli_gtp.conflicts import first_common, root_slot
+from treecli_gtp.conflicts import Base, first_common, root_slot
 from treecli_gtp.cover import find_blocked
 from treecli_gtp.network import Network
 from treecli_gtp.regions import list_regions, stack_all_regions, stack_region
-from treecli_gtp.scratch import Scratch, is_narrow
+from treecli_gtp.scratch import Scratch, Support, Wide
 
 
 @inline
-def squared_length(work: Scratch, ids: Ints, lengths: Floats, record: bool) -> float:
+def squared_length(
+    work: Scratch, wide: Wide | None, ids: Ints, lengths: Floats, record: bool
+) -> float:
     """d², over inner edges, from the base to the tree with these edges, already classified."""
-    words, dimension = len(work.shared), lengths.shape[1]
+    base, loose, uncrossed = work.base, work.loose, work.uncrossed
+    words = 1 if wide is None else len(uncrossed)
     if record:
-        work.support.a_ratios[:] = 0.0
-        work.support.a_groups[:] = -1
-    if words == 1 and dimension == 1:  # The same call with constants, for the compiler.
-        total, count = _compare_edges(work, ids, lengths, record, 1, 1)
-    elif dimension == 1:
-        total, count = _compare_edges(work, ids, lengths, record, words, 1)
+        _start_record(base, ids, work.support)
+    if lengths.shape[1] == 1:  # The same call with a constant, for the compiler.
+        total, matched, count = _compare_edges(base, ids, lengths, 1, loose)
     else:
-        total, count = _compare_edges(work, ids, lengths, record, words, dimension)
-    narrow = is_narrow(work)
-    depth = stack_all_regions(work, ids, count) if narrow else 1
-    for region in range(1 if narrow else list_regions(work, ids, count)):
-        height, words = (len(ids), 1) if narrow else stack_region(work, ids, work.regions[region])
-        if words == 1 and work.base.large is None:
-            total += 2 * _divide(work, depth, height, record, 1)
+        total, matched, count = _compare_edges(base, ids, lengths, lengths.shape[1], loose)
+    count = _weigh_loose(base, ids, lengths, loose[:count], words, work.b_weights, uncrossed)
+    total += _weigh_unmatched(base, ids, matched, uncrossed, words, work.parts)
+    if wide is None:
+        return total + _divide(work, stack_all_regions(work, ids, count), len(ids), record, 1)
+    for region in wide.regions[: list_regions(work, wide, ids, count)]:
+        height, words = stack_region(work, wide, ids, region)
+        if words == 1 and work.large is None:
+            total += _divide(work, 1, height, record, 1)
         else:
-            total += 2 * _divide(work, depth, height, record, words)
+            total += _divide(work, 1, height, record, words)
     return total
 
 
 @inline
 def _compare_edges(
-    work: Scratch, ids: Ints, lengths: Floats, record: bool, words: int, dimension: int
-) -> tuple[float, int]:
-    """The squared Kuhner-Felsenstein distance, and the number of loose edges, which it lists."""
-    base, root, epoch = work.base, root_slot(work.base), work.base.epoch[0]
-    total, count, shared = 0.0, 0, NO_BITS
-    if words > 1:
-        work.shared[:] = NO_BITS
+    base: Base, ids: Ints, lengths: Floats, dimension: int, loose: Ints
+) -> tuple[float, int, int]:
+    """Σ (x - y)² over the other tree's edges, how many are matched, and how many it lists."""
+    root, epoch = np.uint64(root_slot(base)), base.epoch[0]
+    total, matched, count = 0.0, NO_BITS, NO_BITS
     for edge in range(len(ids)):
-        slot = np.uint32(base.matches[np.uint32(ids[edge])] - epoch)
-        weight = 0.0
+        slot = np.uint64(base.matches[np.uint32(ids[edge])] - epoch)
         for component in range(dimension):
-            total += (lengths[edge, component] - base.attributes[slot, component]) ** 2
-            weight += lengths[edge, component] ** 2
-        match = np.uint32(min(int(slot), root))
-        if words == 1:
-            shared |= bit(int(match))
-        else:
-            work.shared[match >> 6] |= bit(int(match))
-        work.b_weights[edge], work.loose[np.uint32(count)] = weight, edge
-        count += int((slot > root) & (weight > 0))
-        if record:
-            work.support.b_matches[edge], work.support.b_ratios[edge] = slot, 0.0
-    if words == 1:
-        work.shared[0] = shared
-    work.shared[root >> 6] |= bit(root)
+            total += (
+                lengths[edge, component]
+                - base.attributes[slot * np.uint64(dimension) + np.uint64(component)]
+            ) ** 2
+        loose[count] = edge
+        count += np.uint64(slot > root)
+        matched += np.uint64(slot < root)
+    return total, int(np.int64(matched)), int(np.int64(count))
+
+
+@inline
+def _weigh_loose(
+    base: Base, ids: Ints, lengths: Floats, loose: Ints, words: int, out: Floats, uncrossed: Words
+) -> int:
+    """Weigh the loose edges, keep and count those that are not zero, and fill in `uncrossed`."""
+    kept = 0
     for word in range(words):
-        total += _weigh(base.weights, 64 * word, base.edges[word] & ~work.shared[word])
-    return total, count
+        uncrossed[word] = base.edges[word]
+    for edge in loose:
+        weight = lengths[edge, 0] ** 2
+        for component in range(1, lengths.shape[1]):
+            weight += lengths[edge, component] ** 2
+        if weight > 0:
+            out[edge], loose[np.uint32(kept)], kept = weight, edge, kept + 1
+            for word in range(words):
+                uncrossed[word] &= ~base.crossed[np.uint32(ids[edge]), word]
+    return kept
+
+
+@inline
+def _weigh_unmatched(
+    base: Base, ids: Ints, matched: int, uncrossed: Words, words: int, rest: Words
+) -> float:
+    """Σ x² over the uncrossed edges that the other tree lacks. Between binary trees none do."""
+    lacking, total = -1 - matched, 0.0
+    for word in range(words):
+        rest[word] = uncrossed[word]
+        lacking += popcount(uncrossed[word])
+    if lacking > 0:
+        for split in ids:
+            slot = min(base.matches[np.uint32(split)] - base.epoch[0], root_slot(base))
+            rest[slot >> 6] &= ~bit(slot)
+        for word in range(words):
+            total += _weigh(base.weights, 64 * word, rest[word])
+    return total
 
 
 @inline
@@ -93,18 +121,21 @@ def _weigh(weights: Floats, first: int, members: np.uint64) -> float:
 
 @inline
 def _divide(work: Scratch, depth: int, height: int, record: bool, words: int) -> float:
-    """Σ ‖A_i‖ ‖B_i‖: split the stacked parts by minimum covers until each is a support pair."""
+    """Σ ‖A_i‖² + 2 ‖A_i‖ ‖B_i‖: split the stacked parts by minimum covers into support pairs."""
     net, size, total = work.network, 2 * words, 0.0
     while depth > 0:
         part = work.parts[np.uint32((depth - 1) * size) :]
         a_weight, b_weight, complete = _measure(net, part, words)
-        stuck = not complete and find_blocked(net, part, b_weight / a_weight, height, words)
+        stuck = not complete and find_blocked(
+            net, work.large, part, b_weight / a_weight, height, words
+        )
         if stuck and _split_off(part, net.blocked, words):
             depth += 1
             continue
-        total += math.sqrt(a_weight) * math.sqrt(b_weight)
+        total += a_weight + 2 * math.sqrt(a_weight) * math.sqrt(b_weight)
         if record:
-            _record(work, part, math.sqrt(b_weight) / math.sqrt(a_weight), words)
+            ratio = math.sqrt(b_weight) / math.sqrt(a_weight)
+            _record(part, words, work.wide, ratio, work.support)
         depth -= 1
     return total
 
@@ -142,15 +173,25 @@ def _split_off(part: Words, blocked: Words, words: int) -> bool:
 
 
 @inline
-def _record(work: Scratch, part: Words, ratio: float, words: int) -> None:
-    group = work.a_edges[first_common(part, part, words)]
+def _start_record(base: Base, ids: Ints, out: Support) -> None:
+    for slot in range(root_slot(base)):
+        out.a_ratios[slot], out.a_groups[slot] = 0.0, -1
+    for edge in range(len(ids)):
+        out.b_matches[edge] = base.matches[np.uint32(ids[edge])] - base.epoch[0]
+        out.b_ratios[edge] = 0.0
+
+
+@inline
+def _record(part: Words, words: int, wide: Wide | None, ratio: float, out: Support) -> None:
+    first = first_common(part, part, words)
+    group = first if wide is None else wide.a_edges[first]
     for word in range(words):
         rest = part[word]
         while rest != NO_BITS:
-            slot = work.a_edges[64 * word + lowest_bit(rest)]
-            work.support.a_ratios[slot], work.support.a_groups[slot] = ratio, group
-            rest = without_lowest(rest)
+            e, rest = 64 * word + lowest_bit(rest), without_lowest(rest)
+            slot = e if wide is None else wide.a_edges[e]
+            out.a_ratios[slot], out.a_groups[slot] = ratio, group
         rest = part[words + word]
         while rest != NO_BITS:
-            work.support.b_ratios[work.b_edges[64 * word + lowest_bit(rest)]] = ratio
-            rest = without_lowest(rest)
+            f, rest = 64 * word + lowest_bit(rest), without_lowest(rest)
+            out.b_ratios[f if wide is None else wide.b_edges[f]] = ratio

@@ -63,10 +63,10 @@ def _take_steps(
     """Returns the number of inner edges of the last point; points alternate between two buffers."""
     for step in range(len(order)):
         tree, fraction = order[step], fractions[step]
-        set_base(work.base, trees.splits, here.ids[:count], here.lengths[:count], True)
+        set_base(work.base, work.clades, trees.splits, here.ids[:count], here.lengths[:count], True)
         edges = edges_of(trees, tree)
-        classify_splits(work.base, work.base.large, trees.splits, trees.ids[edges])
-        squared_length(work, trees.ids[edges], trees.lengths[edges], True)
+        classify_splits(work.base, work.clades, trees.splits, trees.ids[edges])
+        squared_length(work, work.wide, trees.ids[edges], trees.lengths[edges], True)
         count = _step(here, count, trees, tree, work.support, fraction, there)
         here, there = there, here
         for taxon in range(len(pendant)):
