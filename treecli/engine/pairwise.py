@@ -18,11 +18,12 @@ from treecli.system.memory import require_memory
 from treecli.wording import counted
 
 _SECONDS_A_CALL = 0.1  # Ctrl-C waits for one call at most.
-_SECONDS_WORTH_A_TASK = 0.01
+_SECONDS_WORTH_A_TASK = 0.02
 _SECONDS_WORTH_A_NOTICE = 10
 _STRIPS_WANTED = 24
 _CELLS_A_STRIP = 1 << 20
 _MOST_COLUMNS = 4096  # A metric's tables for this many trees stay in cache.
+_MOST_BYTES_KEPT = 1 << 29
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,19 @@ class Pairs:
         return max(1, int(_SECONDS_A_CALL / self.metric.cost(self.b)))
 
     @cached_property
-    def _column_sets(self) -> list[tuple[int, TreeSet]]:
+    def _kept_columns(self) -> dict[int, TreeSet]:
+        return {}
+
+    def _column_sets(self, stop: int) -> Iterator[tuple[int, TreeSet]]:
+        """Each has its own copy of its splits, so those of huge trees are cut anew every time."""
         width = min(_MOST_COLUMNS, self._pairs_a_call)
-        if len(self.b) <= width:
-            return [(0, self.b)]
-        return [(start, self.b[start : start + width]) for start in range(0, len(self.b), width)]
+        splits = min(len(self.b.splits) * -(-len(self.b) // width), len(self.b.ids))
+        for start in range(0, stop, width):
+            if (columns := self._kept_columns.get(start)) is None:
+                columns = self.b if len(self.b) <= width else self.b[start : start + width]
+            if splits * len(self.b.taxa) / 8 < _MOST_BYTES_KEPT:
+                self._kept_columns[start] = columns
+            yield start, columns
 
     def strips(self) -> list[range]:
         """Ranges of rows, last first: in a triangle the short strips then fill the gaps."""
@@ -73,8 +82,7 @@ class Pairs:
         ends = np.array(rows) if self.lower else np.full(len(rows), width)
         blocks = [
             self.metric.block(trees, columns, np.clip(ends - start, 0, len(columns)))
-            for start, columns in self._column_sets
-            if start < max(width, 1)
+            for start, columns in self._column_sets(max(width, 1))
         ]
         out = (blocks[0] if len(blocks) == 1 else np.hstack(blocks))[:, :width]
         if self.lower:
