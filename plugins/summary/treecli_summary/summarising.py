@@ -221,7 +221,7 @@ def _shortcomings(
     trees, remarks = holders.trees, []
     shares = trees.split_frequencies()
     majority = np.flatnonzero(passes(shares))
-    lacking = majority[tree.find(trees.splits[majority]) < 0]
+    lacking = majority[tree.find(trees.splits)[majority] < 0]
     data["majority_clades"] = len(majority) + tree.rooted
     data["majority_clades_held"] = data["majority_clades"] - len(lacking)
     if len(lacking) and threshold == 0.5:

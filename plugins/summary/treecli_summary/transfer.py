@@ -1,6 +1,5 @@
 """The step `support`: Felsenstein's bootstrap, and the transfer bootstrap (Lemoine et al. 2018)."""
 
-from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -59,8 +58,11 @@ def support_of(
     context: Context, given: TreeSet, replicates: TreeSet, measure: str, cladogram: bool
 ) -> Result:
     """Both supports for each branch of `given`, which keeps its root and lengths."""
-    tree, replicates = one_tree(given, "the first input").unrooted(), usable(replicates).unrooted()
-    fbp = np.append(replicates.split_frequencies(), 0)[replicates.find(tree.splits)]
+    tree, replicates = one_tree(given, "the first input").unrooted(), usable(replicates)
+    held = np.zeros((len(tree.ids) + 1, len(replicates)), np.bool_)
+    held[_branches(tree, replicates), replicates.edge_trees] = True
+    shares = np.einsum("bt,t->b", held, replicates.weights) / replicates.weights.sum()
+    fbp = np.where(held.all(axis=1), 1, shares)[:-1]
     sizes = tree.split_sizes()
     tbe, unsettled = fbp.copy(), np.flatnonzero((fbp < 1) & (sizes > 2))
     unsettled = unsettled[
@@ -70,8 +72,7 @@ def support_of(
     tbe[unsettled] = 1 - transfers / (sizes[unsettled] - 1)
     values = {"fbp": fbp, "tbe": np.maximum(tbe, fbp)}  # Equal but for rounding.
 
-    # The two edges at a two-way root are one branch; beside a single taxon they are none.
-    branch = np.maximum(tree.find(given.splits), tree.find(given.splits ^ pack(given.present)))
+    branch = _branches(tree, given)
     on_edges = {key: np.append(each, np.nan)[branch] for key, each in values.items()}
     on_edges["support"] = on_edges[measure]
     tips = np.full(len(given.taxa), np.nan)
@@ -104,20 +105,36 @@ def support_of(
     )
 
 
+def _branches(tree: TreeSet, trees: TreeSet) -> Ints:
+    """The split of the unrooted `tree` that each inner edge of `trees` makes, or -1.
+
+    The two edges at a two-way root are one branch; beside a single taxon they are none.
+    """
+    found = tree.find(trees.splits)
+    if trees.rooted:
+        with_first = np.flatnonzero(trees.splits[:, 0] & np.uint64(1))
+        found[with_first] = tree.find(trees.splits[with_first] ^ pack(tree.present))
+    return found[trees.ids]
+
+
 def _mean_transfers(context: Context, tree: TreeSet, ids: Ints, replicates: TreeSet) -> Floats:
     """For some splits, the mean over the replicates of the fewest taxa that must move."""
     trees_at_once = _NODES_AT_ONCE / len(tree.taxa)
-    blocks = [*product(spans(len(ids), _SPLITS_AT_ONCE), spans(len(replicates), trees_at_once))]
+    blocks = [
+        (ids[some], rows)
+        for some in spans(len(ids), _SPLITS_AT_ONCE)
+        for rows in spans(len(replicates), trees_at_once)
+    ]
     sizes = member_counts(replicates.splits)
-    shared = tree.splits[ids], replicates.arrays, parents_of(replicates), sizes, replicates.weights
-    totals = np.zeros(len(ids))
+    shared = tree.splits, replicates.arrays, parents_of(replicates), sizes, replicates.weights
+    totals = np.zeros(len(tree.splits))
     for (some, _), sums in zip(blocks, context.map(_block, shared, blocks, "support"), strict=True):
         totals[some] += sums
-    return totals / float(replicates.weights.sum())
+    return totals[ids] / float(replicates.weights.sum())
 
 
 def _block(
-    shared: tuple[np.ndarray, TreeArrays, Parents, Ints, Floats], block: tuple[slice, slice]
+    shared: tuple[np.ndarray, TreeArrays, Parents, Ints, Floats], block: tuple[Ints, slice]
 ) -> Floats:
     (splits, trees, parents, sizes, weights), (some, rows) = shared, block
     taxa = parents.tips.shape[1]
