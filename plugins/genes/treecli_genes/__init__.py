@@ -142,6 +142,7 @@ def concordance(
     differing_taxa=True,
     unroots=True,
     carries="all",
+    most_taxa=40_000,  # Each gene is tried against each usual split.
     topic="genes",
     citations=(
         "Mai and Mirarab (2018). TreeShrink: fast and accurate detection of outlier long branches "
@@ -160,8 +161,8 @@ def outliers(
 ) -> Result:
     """The genes that stand apart in lengths or topology, and the tip or edge to blame.
 
-    A gene that is only faster or slower is no outlier. Nothing is removed unless you ask. Genes
-    that lack taxa may have up to 5,000 in all.
+    A gene that is only faster or slower is no outlier. Nothing is removed unless you ask. It
+    takes up to 40,000 taxa, or 5,000 if genes lack some.
 
     Args:
         trees: Gene trees. They may lack taxa and lengths, and have polytomies.
