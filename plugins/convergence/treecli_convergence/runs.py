@@ -62,7 +62,7 @@ def _ending(trees: TreeSet, run: Run) -> bytes:
     """The splits and tips of the last tree: most runs differ in that much."""
     last = run.rows[-1]
     ids = trees.ids[trees.offsets[last] : trees.offsets[last + 1]]
-    return ids.tobytes() + trees.pendant[last].tobytes()
+    return ids.tobytes() + trees.pendant[last : last + 1].tobytes()
 
 
 def copies(trees: TreeSet, runs: list[Run]) -> list[tuple[str, str]]:

@@ -171,6 +171,13 @@ def test_bad_input_leaves_nothing_and_a_file_in_the_way_is_refused(write, comman
     assert [*Path("folder").glob("[!.]*")] == [Path("folder/report.html")]
 
 
+def test_too_many_taxa_are_refused_unless_some_are_chosen(write, monkeypatch):
+    monkeypatch.setattr("treecli_report.given.MOST_TAXA", 5)
+    file = write("a", random_newick(3, 6))
+    assert "up to 5 taxa, and these trees have 6" in run_cli("report", file).err
+    assert run_cli("init", file, "--keep-taxa", "t0,t1,t2,t3").status == 0
+
+
 @pytest.mark.parametrize("count", [1, 2, 3])
 @pytest.mark.parametrize("metric", [[], ["--metric", "rf"]])
 def test_init_writes_a_valid_pipeline(write, count, metric):

@@ -20,7 +20,7 @@ from treecli.api import (
     hookimpl,
     step,
 )
-from treecli_report.commands import MOST_TAXA, compare, init, report
+from treecli_report.commands import compare, init, report
 
 if TYPE_CHECKING:
     from treecli.api import TreeSet
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 TREECLI_API = 1
 
 EXPLORER_FILE = "explorer.json"
+MOST_TAXA = 40_000  # Each copy of a tree's splits then takes 0.2 GB, and a report holds several.
 
 
 @step(

@@ -8,8 +8,6 @@ import click
 
 from treecli.api import GroupedCommand, InputError, shared_options, write_file
 
-MOST_TAXA = 40_000  # In a comparison or a map. Each copy of a tree's splits then takes 0.2 GB.
-
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 

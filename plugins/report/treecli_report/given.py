@@ -20,10 +20,13 @@ from treecli.api import (
     first_trees,
     listing,
     order_of,
+    taxa_in_first_tree,
     with_and,
 )
+from treecli_report import MOST_TAXA
 
 _READING = ("encoding", "rooted", "outgroup")
+_PRUNING = {"keep_taxa", "drop_taxa", "taxa", "where"}
 _TREES_SEEN, _TIPS_SEEN = 400, 200_000
 # The median gap between the logs of total lengths and their median. Rates make it 0.2 or more
 # among genes; among trees from one alignment it is rarely above 0.1.
@@ -68,9 +71,13 @@ class File:
         options = {key: reading[key] for key in _READING if key in reading}
 
         def first(source: Source) -> TreeSet | None:
-            if (two := first_trees(source, 2, **options)) is None or len(two) < 2:
-                return two
-            return first_trees(source, min(_TREES_SEEN, 2 + _TIPS_SEEN // len(two.taxa)), **options)
+            taxa = taxa_in_first_tree(source)
+            if taxa > MOST_TAXA and not reading.keys() & _PRUNING:
+                raise InputError(
+                    f"{source.name}: a report takes up to {MOST_TAXA:,} taxa, and these trees have "
+                    f"{taxa:,}; choose some with --keep-taxa, or run single steps such as `summary`"
+                )
+            return first_trees(source, min(_TREES_SEEN, 2 + _TIPS_SEEN // max(taxa, 1)), **options)
 
         return [File(source, first(source)) for source in sources]
 
