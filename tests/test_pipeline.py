@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import treecli
-from treecli.api import locked
+from treecli.api import TreeSet, locked
 from treecli.engine.registry import registry
 from treecli.testing import random_newick, run_cli
 
@@ -205,6 +205,17 @@ def test_a_run_stopped_at_any_rename_finishes_the_same(project, monkeypatch):
             assert run_cli("run", "work/p.toml").status == 130
         treecli.run("work/p.toml")
         assert contents() == expected
+
+
+def test_many_files_are_pooled_once(write, monkeypatch):
+    for number, line in enumerate(random_newick(20, 5)):
+        write(f"genes/{number}.nwk", line)
+    steps = ['[[steps]]\nuse = "convert"\ntrees = "genes"'] * 2
+    pools, concat = [], TreeSet.concat
+    monkeypatch.setattr(TreeSet, "concat", lambda sets: pools.append(len(sets)) or concat(sets))
+    folder = treecli.run(write("p.toml", ['inputs.genes = "genes/*"', *steps]))
+    assert pools == [20]
+    assert len(treecli.load_result(folder / "convert-2")["trees"]) == 20
 
 
 def test_steps_share_a_distance_matrix(project, monkeypatch):

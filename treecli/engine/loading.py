@@ -36,6 +36,8 @@ from treecli.outputs import stored
 from treecli.system.messages import Messages
 from treecli.system.source import Source
 
+_FEWEST_FILES_TO_KEEP_POOLED = 20
+
 
 def reader_for(source: Source) -> Reader | None:
     """The reader that is surest of the file's content, if any knows it."""
@@ -108,6 +110,7 @@ class Loader:
     def __init__(self, carries: Carries = "nothing") -> None:
         self._carries = carries
         self._read: dict[Any, tuple[Any, Context]] = {}
+        self._last_pool: tuple[list[Any], Any] = [], None
 
     def arguments(self, step: Step, bound: Mapping[str, Any], context: Context) -> dict[str, Any]:
         """`bound` with each input, a list of `Given`, loaded and fit for `step`."""
@@ -152,7 +155,7 @@ class Loader:
             loaded = self.load(each, parameter.kinds, context, _usual_burnin(step))
             if parameter.option.among:
                 values[name] += loaded
-            elif isinstance(value := pooled(loaded), TreeSet):
+            elif isinstance(value := self._pooled(loaded), TreeSet):
                 sets.append((name, each, value))
             else:
                 values[name].append(value)
@@ -163,6 +166,14 @@ class Loader:
         return {
             n: each if step.inputs[n].option.among else pooled(each) for n, each in values.items()
         }
+
+    def _pooled(self, values: list[Any]) -> Any:
+        """Many small files are slow to pool, and one step after another takes the same ones."""
+        if len(values) < _FEWEST_FILES_TO_KEEP_POOLED:
+            return pooled(values)
+        if self._last_pool[0] != values:
+            self._last_pool = values, pooled(values)
+        return replace(self._last_pool[1])  # Without what a step derived from it.
 
     def _item(self, item: Any, kinds: Sequence[str], options: ReadOptions, context: Context) -> Any:
         if isinstance(item, Column):
