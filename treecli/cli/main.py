@@ -5,7 +5,7 @@ import gc
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -19,7 +19,11 @@ from treecli.system.machine import THREAD_VARIABLES
 from treecli.system.messages import log
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
-_OWN = {"run": run_command, "plugins": lambda: plugins, "compile": lambda: compile_kernels}
+_OWN: dict[str, Callable[[], click.Command]] = {
+    "run": run_command,
+    "plugins": lambda: plugins,
+    "compile": lambda: compile_kernels,
+}
 _QUESTIONS = {
     "whole": "A whole analysis:",
     "files": "What is in the files?",

@@ -248,7 +248,7 @@ class TreeSet(TreeStore):
 
     def split_sizes(self, split_ids: ArrayLike | slice = slice(None)) -> Ints:
         """The number of taxa that `clade` gives for each of the splits, by default all."""
-        sizes = self.derived(_member_counts)[cast(Any, split_ids)]
+        sizes: Ints = self.derived(_member_counts)[cast(Any, split_ids)]
         return sizes if self.rooted else np.minimum(sizes, len(self.taxa) - sizes)
 
     def find(self, splits: Words) -> Ints:

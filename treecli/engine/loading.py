@@ -220,8 +220,7 @@ def _refuse_too_many_taxa(
     step: Step, bound: Mapping[str, Any], given: Mapping[str, Sequence[Given]]
 ) -> None:
     """By the first tree of each input, unless an option may prune it or leave it out."""
-    metrics = [value for value in bound.values() if isinstance(value, Metric)]
-    limited = [each for each in (step, *metrics) if each.most_taxa]
+    limited = [x for x in (step, *bound.values()) if isinstance(x, Step | Metric) and x.most_taxa]
     inputs = [each for name in given if "trees" in step.inputs[name].kinds for each in given[name]]
     choosing = ("keep_taxa", "drop_taxa", "taxa", "where")
     if not limited or any(getattr(each.options, key) for each in inputs for key in choosing):

@@ -70,7 +70,7 @@ def _faults(matrix: Distances, tolerance: float) -> dict[str, str]:
         band, mirror = values[rows], values[:, rows].T
         broken = {
             "sign": band < -tolerance,
-            "diagonal": np.eye(*band.shape, rows.start, np.bool_) & (abs(band) > tolerance),
+            "diagonal": np.eye(len(band), len(values), rows.start, bool) & (abs(band) > tolerance),
             "mirror": abs(band - mirror) > tolerance,
         }
         for rule, cells in broken.items():
