@@ -6,7 +6,7 @@ from treecli.api import Ints, TreeSet, require_memory, spans
 
 _LARGE = 100
 _MOST_NAMES = 5_000_000  # In large splits. One ladder of 20,000 taxa has 100 million.
-_CELLS_AT_ONCE = 1 << 24
+_SPLITS_AT_ONCE = 1 << 16
 
 
 def needs_references(sizes: Ints) -> bool:
@@ -25,7 +25,7 @@ def spelled(trees: TreeSet, ids: Ints, sizes: Ints) -> list[str]:
     require_memory(size, f"a table of {len(ids):,} splits", "raise --min-frequency")
     texts = np.empty(len(ids), object)
     small = np.flatnonzero(~large)
-    for some in spans(len(small), _CELLS_AT_ONCE / len(trees.taxa)):
+    for some in spans(len(small), _SPLITS_AT_ONCE):
         texts[small[some]] = [",".join(clade) for clade in trees.clades(ids[small[some]])]
     if large.any():
         row_of = np.full(len(trees.splits), -1)
