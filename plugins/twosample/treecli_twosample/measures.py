@@ -174,11 +174,9 @@ def measure(context: Context, comparison: Comparison, settings: Settings) -> Mea
         raise InputError(
             f"the estimator '{estimator.name}' needs trees on the same taxa; leave --estimator out"
         )
-    sampled, ways = len(view.trees) > comparison.most_measured, outcome.ways or [outcome.units]
-    most = comparison.most_measured // 2 if sampled else sys.maxsize
-    if len(outcome.units.sizes) > comparison.most_measured:  # Thinning keeps a tree of each unit.
-        ways = [units.bundled(most, context.rng("bundles")) for units in ways]
-    ways = [units.thinned(most) for units in ways]
+    sampled = len(view.trees) > comparison.most_trees
+    most = comparison.most_trees // 2 if sampled else sys.maxsize
+    ways = [units.thinned(most) for units in outcome.ways or [outcome.units]]
     used = np.unique(np.concatenate([units.trees for units in ways]))
     rows = used if sampled else np.arange(len(view.trees))
     matrix = distances(context, view.metric, view.trees[rows] if sampled else view.trees)

@@ -35,8 +35,6 @@ LEVEL = 0.05
 
 # The budget of distances is that of all pairs of so many trees; fewer if they have many taxa.
 _MOST_TREES, _FEWEST_TREES, _USUAL_TAXA = 2000, 200, 100
-# A geodesic between cut trees costs ten times as much, for the least of the matched test's looks.
-_MATCHED_GEODESICS = 1 / 3
 _UNITS_A_SET = 20
 _FEWEST_BLOCKS = 3  # Of a chain. One that makes fewer is too short to show its own memory.
 _CELLS_A_TASK = 1 << 18
@@ -122,15 +120,13 @@ class Comparison:
     Attributes:
         views: Of the pooled trees that were compared, set after set.
         starts: Where each set starts among them, and where the last ends.
-        most_trees: The most that are permuted one by one.
-        most_measured: The most for which all distances of the last view are computed.
+        most_trees: The most for which all distances are computed.
         outcomes: One for each reading, the chain's first.
     """
 
     views: list[View]
     starts: Ints
     most_trees: int
-    most_measured: int
     outcomes: list[Outcome]
 
     @property
@@ -170,12 +166,10 @@ def compare_sets(
     views = context.views(pooled, settings.metric, matched=paired)
     starts = offsets_of([len(trees) for trees in sets])
 
-    budgets = [sys.maxsize if settings.exact else _budget(view, paired) for view in views]
-    looks = [
-        look
-        for view, budget in zip(views, budgets, strict=True)
-        for look in looks_of(context, view, settings.metric is not None, budget)
-    ]
+    affordable = int(_MOST_TREES * math.sqrt(_USUAL_TAXA / max(len(pooled.taxa), _USUAL_TAXA)))
+    most_trees = sys.maxsize if settings.exact else max(_FEWEST_TREES, affordable)
+    is_named = settings.metric is not None
+    looks = [look for view in views for look in looks_of(context, view, is_named, most_trees)]
     if pooled.rooted and pooled.complete and not views[0].trees.rooted:
         looks.append(root_look(pooled))
     outcomes = []
@@ -186,22 +180,15 @@ def compare_sets(
         for way in ways:
             units = Units.of(way, starts, paired)
             outcome = Outcome(label, units, int(units.sizes.max()))
-            if len(units.sizes) > budgets[0]:
-                most = max(budgets[0] // 2, _UNITS_A_SET * len(sets))
+            if len(units.sizes) > most_trees:
+                most = max(most_trees // 2, _UNITS_A_SET * len(sets))
                 outcome = replace(outcome, units=units.bundled(most, context.rng("bundles")))
             tried.append(_tested(context, outcome, fair, settings.permutations))
         cautious = max(tried, key=lambda outcome: outcome.p_value or 0)
         outcomes.append(
             replace(cautious, ways=[outcome.units for outcome in tried if outcome.scores])
         )
-    return Comparison(views, starts, budgets[0], budgets[-1], outcomes)
-
-
-def _budget(view: View, paired: bool) -> int:
-    """The most trees for which all the view's distances are computed."""
-    most = _MOST_TREES * math.sqrt(_USUAL_TAXA / max(len(view.trees.taxa), _USUAL_TAXA))
-    share = _MATCHED_GEODESICS if paired and view.name == "lengths" else 1
-    return max(_FEWEST_TREES, int(share * most))
+    return Comparison(views, starts, most_trees, outcomes)
 
 
 def _orders(context: Context, sets: list[TreeSet], one_sequence: bool) -> list[Order]:
@@ -320,4 +307,4 @@ def _two_at_a_time(context: Context, sets: list[TreeSet], settings: Settings) ->
         best = replace(best, p_value=p_value, views=views, pairs=pairs, gaps=gaps)
     views_of_all = context.views(TreeSet.concat(sets), settings.metric, matched=True)
     starts = offsets_of([len(trees) for trees in sets])
-    return Comparison(views_of_all, starts, sys.maxsize, sys.maxsize, [best])
+    return Comparison(views_of_all, starts, sys.maxsize, [best])
