@@ -14,6 +14,7 @@ from treecli_genes.factors import holm, internode_certainty, symmetry_p_values
 from treecli_genes.layout import Topologies
 from treecli_genes.quartets import count_quartets
 from treecli_genes.search import _neighbour_joining
+from treecli_genes.species import compare
 
 AB, AC, AD = "((A,B),(C,D),E);", "((A,C),(B,D),E);", "((A,D),(B,C),E);"
 
@@ -302,3 +303,8 @@ def test_the_first_sentence_counts_branches_that_no_gene_decides():
     assert "1 of its 2 branches is in most" in found.findings[0]
     assert "for 1 no gene is decisive" in found.findings[0]
     assert found["tree"].taxa == treecli.quartet_tree(genes)["tree"].taxa == tuple("ABCDEF")
+
+
+def test_a_branch_has_one_name_alone_and_among_all():
+    found = compare(Context(), gappy(5, 30), None)
+    assert [found.name(*each) for each in np.ndindex(27, 3)] == found.names.ravel().tolist()

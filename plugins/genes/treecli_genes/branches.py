@@ -67,6 +67,12 @@ class Branches:
         return self._named(~side if excess > 0 or (excess == 0 and side[0]) else side)
 
     @cached_property
+    def sizes(self) -> Ints:
+        """(branches, 3) the number of taxa in each `clade`."""
+        sizes = np.stack([self.members(slice(None), each).sum(axis=1) for each in range(3)], axis=1)
+        return np.asarray(np.minimum(sizes, len(self.tree.taxa) - sizes))
+
+    @cached_property
     def clades(self) -> list[tuple[str, ...]]:
         """The smaller side of each branch."""
         return [self._named(row) for row in self.subtrees <= B]

@@ -154,7 +154,7 @@ def _annotated(tree: TreeSet, branch_of: Ints, columns: dict[str, Any]) -> TreeS
 
 
 def _overview(found: Comparison, species_tree: TreeSet | None) -> list[str]:
-    shares, support, names = found.tally.frequencies, found.tally.support, found.names
+    shares, support = found.tally.frequencies, found.tally.support
     which = "their summary tree" if species_tree is None else "the species tree"
     decided = np.count_nonzero(found.tally.decisive)
     if not decided:
@@ -172,17 +172,17 @@ def _overview(found: Comparison, species_tree: TreeSet | None) -> list[str]:
     findings = [
         f"{first}{held:,} of its {branch_count(len(shares))} {'is' if held == 1 else 'are'} in "
         f"most of the genes that have the taxa to decide {'it' if held == 1 else 'them'}{rest}. "
-        f"The weakest is {names[weakest, 0]}, in {percent(shares[weakest, 0])} of {genes}, "
+        f"The weakest is {found.name(weakest)}, in {percent(shares[weakest, 0])} of {genes}, "
         f"{quartets}."
     ]
     leads = np.nan_to_num(support[:, 1:].max(axis=1) - support[:, 0])
     if beaten := np.count_nonzero(leads > 1e-9):
-        branch = leads.argmax()
-        rival = support[branch].argmax()
+        branch = int(leads.argmax())
+        rival = int(support[branch].argmax())
         findings.append(
             f"On {branch_count(beaten)} an alternative has more quartet support; most clearly "
-            f"{names[branch, rival]}, with {support[branch, rival]:.2f} against "
-            f"{support[branch, 0]:.2f} for {names[branch, 0]}."
+            f"{found.name(branch, rival)}, with {support[branch, rival]:.2f} against "
+            f"{support[branch, 0]:.2f} for {found.name(branch)}."
         )
     return findings
 
@@ -202,7 +202,7 @@ def _asymmetry(found: Comparison, p_values: Floats) -> str:
     branch = int(np.nanargmin(p_values))
     genes = found.tally.with_split[branch].astype(np.int64)
     more, fewer = (1, 2) if genes[1] > genes[2] else (2, 1)
-    names = found.names[branch]
+    names = [found.name(branch, topology) for topology in range(3)]
     return (
         f"the two alternatives are asymmetric on {branch_count(count)}; most clearly at "
         f"{names[0]}, where {genes[more]:,} genes have {names[more]} and {genes[fewer]:,} have "

@@ -68,6 +68,13 @@ class Comparison:
         clades = [self.branches.clade(*each) for each in np.ndindex(len(self.branches), 3)]
         return np.array(clade_names(clades), object).reshape(-1, 3)
 
+    def name(self, branch: int, topology: int = 0) -> str:
+        """One of `names`, without the cost of all: only clades of one size could print alike."""
+        sizes = self.branches.sizes
+        alike = np.argwhere(sizes == sizes[branch, topology]).tolist()
+        names = clade_names([self.branches.clade(*each) for each in alike])
+        return names[alike.index([branch, topology])]
+
 
 def ratio(part: np.ndarray, whole: np.ndarray) -> Floats:
     """`part / whole`, with NaN for 0 / 0."""
