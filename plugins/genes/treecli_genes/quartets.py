@@ -90,7 +90,7 @@ def _add_tip(subtrees: Bytes, before: Floats, after: Floats) -> None:
             after[cell] = before[cell] + (subtrees[lane] == subtree)
 
 
-@inline
+@kernel  # Not inline: LLVM vectorises this loop only in a function of its own.
 def _add_node(first: Floats, last: Floats, whole: Floats, own: Floats, parent: Floats) -> None:
     """Add the terms of a node and of the edge above it, and hand its sums up."""
     for lane in range(_LANES):
