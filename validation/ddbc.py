@@ -1,6 +1,7 @@
 """ddbc's false alarms beside its power: `python validation/ddbc.py [RUNS] [PART...]`.
 
-The parts are points, mammals and sampling. Power is measured in half as many runs.
+The parts are points, mammals, sampling and large. Power is measured in half as many runs, and in
+a tenth as many for 2 x 5,000 trees.
 """
 
 import logging
@@ -17,6 +18,7 @@ from twosample import PATTERNS, halves
 
 import treecli
 from treecli.api import TreeSet
+from treecli.engine import pairwise
 from treecli.testing import random_trees
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "benchmarks"))
@@ -129,56 +131,78 @@ def mammals(runs):
         row(name, share(null, differ), share(changed, differ), *views)
 
 
-def mixed_trees(size, extra, rng):
-    """Trees around three centres; Y has an `extra` share of the third, at the first's expense."""
+def centres(rng):
+    """200 topologies around each of three."""
     seed = int(rng.integers(1 << 30))
-    pool = TreeSet.concat([random_trees(200, 8, seed + i, moves=2) for i in range(3)])
-    samples = []
-    for shares in ([0.4, 0.4, 0.2], [0.4 - extra, 0.4, 0.2 + extra]):
-        trees = pool[200 * rng.choice(3, size, p=shares) + rng.integers(200, size=size)]
-        edges = (rng.lognormal(0, 0.2, each.shape) for each in (trees.lengths, trees.pendant))
-        samples.append(
-            trees.with_lengths(*edges).with_records(number=np.arange(size), sampling="independent")
-        )
-    return samples
+    return TreeSet.concat([random_trees(200, 8, seed + i, moves=2) for i in range(3)])
 
 
-def sampling(runs):
-    """At 2 x 500 the budgets are cut so that a quarter are fitted, as at 2 x 5,000."""
-    table(
-        "Trees",
-        "Extra share",
-        "Runs",
-        "Differ, sampled",
-        "Differ, full",
-        "Divergence, sampled",
-        "Divergence, full",
-        "Clusters' agreement",
+def around(topologies, kinds, rng):
+    """A tree around the centre of each of `kinds`, with lengths of its own."""
+    trees = topologies[200 * kinds + rng.integers(200, size=len(kinds))]
+    edges = (rng.lognormal(0, 0.2, each.shape) for each in (trees.lengths, trees.pendant))
+    return trees.with_lengths(*edges).with_records(
+        number=np.arange(len(kinds)), sampling="independent"
     )
-    for size, extra, count in (
-        (500, 0, runs),
-        (500, 0.1, runs // 2),
-        (5000, 0.035, max(1, runs // 50)),
-        (5000, 0.3, max(1, runs // 100)),
-    ):
-        draw = partial(mixed_trees, size, extra)
-        with patch("treecli_ddbc.placing._OTHER_PAIRS", (size // 2) ** 2):
-            pair = [results("", draw, count, metric="gtp", exact=each) for each in (False, True)]
+
+
+def mixed_trees(size, extra, rng):
+    """Y has an `extra` share of the third centre, at the first's expense."""
+    topologies, both_shares = centres(rng), ([0.4, 0.4, 0.2], [0.4 - extra, 0.4, 0.2 + extra])
+    return [around(topologies, rng.choice(3, size, p=shares), rng) for shares in both_shares]
+
+
+def dealt_trees(pool, kinds, extra, rng):
+    """The same difference between two halves of a pool, whose first and third kinds hold 30%."""
+    order = np.argsort(rng.random(len(pool)) + (kinds - 1) * extra / (4 * 0.3))
+    return [pool[np.sort(half)] for half in np.split(order, 2)]
+
+
+def against_the_full_fit(size, designs):
+    """A row for each extra share, its number of runs and its way to draw."""
+    table(
+        "Trees", "Extra share", "Runs", "Differ, sampled", "Differ, full",
+        "Divergence, sampled", "Divergence, full", "Clusters' agreement",
+    )  # fmt: skip
+    for extra, count, draw in designs:
+        pair = [results("", draw, count, metric="gtp", exact=each) for each in (False, True)]
         labels = ([each["labels"].values for each in found] for found in pair)
         sizes = (f"{np.mean([each['divergence'] for each in found]):.3f}" for found in pair)
         agreement = np.mean(list(map(adjusted_rand_score, *labels)))
-        row(
-            f"2 × {size:,}",
-            extra,
-            count,
-            *(share(found, differ) for found in pair),
-            *sizes,
-            agreement,
-        )
+        verdicts = (share(found, differ) for found in pair)
+        row(f"2 × {size:,}", extra, count, *verdicts, *sizes, agreement)
+
+
+def sampling(runs):
+    """The budget is cut so that a quarter of 2 x 500 are fitted, as of 2 x 5,000."""
+    counts = {0: runs, 0.1: runs // 2}
+    designs = [(extra, count, partial(mixed_trees, 500, extra)) for extra, count in counts.items()]
+    with patch("treecli_ddbc.placing._OTHER_PAIRS", 250**2):
+        against_the_full_fit(500, designs)
+
+
+def large(runs):
+    """Each run deals the same pool anew, so the full fits share their 50 million distances."""
+    rng = np.random.default_rng(1)  # The deals' own seed, 0, would repeat the draws of `kinds`.
+    whole, compute = {}, pairwise.matrix
+    kinds = rng.choice(3, 10_000, p=[0.3, 0.4, 0.3])
+    pool = around(centres(rng), kinds, rng)
+
+    def remembered(context, metric, a, b):
+        if len(a) < len(pool) or b is not None:
+            return compute(context, metric, a, b)
+        if a.digest not in whole:
+            whole[a.digest] = compute(context, metric, a, b)
+        return whole[a.digest]
+
+    counts = {0.03: max(1, runs // 10), 0.3: max(1, runs // 40)}
+    designs = [(e, count, partial(dealt_trees, pool, kinds, e)) for e, count in counts.items()]
+    with patch.object(pairwise, "matrix", remembered):
+        against_the_full_fit(5000, designs)
 
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    for part in (points, mammals, sampling):
+    for part in (points, mammals, sampling, large):
         if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
             part(int(sys.argv[1]) if sys.argv[1:] else 200)
