@@ -20,7 +20,7 @@ from numba.core.serialize import dumps
 
 from treecli.system.files import write_file
 
-_MARKS = b"@kernel", b"kernel(", b"@inline", b"@vectorised", b"intrinsic"
+_MARKS = b"@kernel", b"@rolled", b"kernel(", b"@inline", b"@vectorised", b"intrinsic"
 _SECONDS_TO_WAIT = 20
 
 

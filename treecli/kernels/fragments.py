@@ -1,7 +1,7 @@
 """Compiling a function that only kernels call as far as LLVM's own language, and no further.
 
 numba would optimise it and make machine code of it, and do so again in each of its callers, though
-only the kernel's copy ever runs. That is a third of a first run.
+only the kernel's copy ever runs. That would be a quarter of a first run.
 """
 
 from collections.abc import Callable
@@ -10,10 +10,14 @@ from typing import Any, ClassVar
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
+_MOST_BYTES_OPTIMISED = 12_000
+
 
 class _Fragment(JITCodeLibrary):  # type: ignore[misc]
     def _optimize_final_module(self) -> None:
-        """The kernel that links it does that."""
+        """Small loops are vectorised best apart from their callers; the rest can wait."""
+        if len(self._final_module.as_bitcode()) < _MOST_BYTES_OPTIMISED:
+            super()._optimize_final_module()
 
     def _finalize_final_module(self) -> None:
         self._finalized = True

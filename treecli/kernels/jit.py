@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import binding
 from numba.core import event
+from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
 from treecli.kernels.cache import KernelCache
@@ -20,16 +21,31 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INLINED = {"forceinline": True, "pipeline_class": FragmentCompiler, **_OPTIONS}
 
-# Kernels' loops are short and of changing length. Unrolled, they are slower to run and to compile.
-binding.set_option("treecli", "-unroll-runtime=false")
-
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls: on first call, cached, serial, without the GIL.
 
     A kernel allocates nothing: the caller hands it its output and scratch arrays.
     """
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    return _cached(function, Compiler)
+
+
+def rolled_kernel(function: Function) -> Function:
+    """Like `kernel`, for loops of a few turns whose number varies. Unrolled, they are slower."""
+    return _cached(function, _RolledCompiler)
+
+
+class _RolledCompiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        binding.set_option("treecli", "-unroll-runtime=false")
+        try:
+            return super().compile_extra(function)
+        finally:
+            binding.set_option("treecli", "-unroll-runtime=true")
+
+
+def _cached(function: Function, compiler: type) -> Function:
+    compiled = numba.njit(nogil=True, pipeline_class=compiler, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # Nowhere to write: compile on every run.
         compiled._cache = KernelCache(function)
     return cast(Function, compiled)

@@ -71,8 +71,8 @@ def relate(clades: Clades, splits: Words, count: int, root_slot: int) -> None:
     """Fill in `some`, `every` and `within` for the first `count` splits of the batch."""
     parents, _, tops, batch, some, every, forked, within = clades
     tips = np.uint32(64 * splits.shape[1])
-    for node in range(len(some)):
-        some[node], every[node], forked[node] = NO_BITS, ALL_BITS, NO_BITS
+    for index in range(len(some)):
+        some[index], every[index], forked[index] = NO_BITS, ALL_BITS, NO_BITS
     for word in range(splits.shape[1]):
         for index in range(count):
             some[np.uint32(64 * word + index)] = splits[batch[index], word]

@@ -17,7 +17,7 @@ from treecli.api import (
     cut_paired,
     frozen,
     inline,
-    kernel,
+    rolled_kernel,
     squared_gap,
 )
 from treecli_gtp.conflicts import classify_splits, set_base
@@ -147,7 +147,7 @@ def edges_of(trees: TreeArrays, tree: int) -> slice:
     return slice(trees.offsets[tree], trees.offsets[tree + 1])
 
 
-@kernel
+@rolled_kernel
 def _fill_block(
     a: TreeArrays,
     b: TreeArrays,
@@ -163,7 +163,7 @@ def _fill_block(
         new = wanted.new_ids[wanted.new_offsets[first] : wanted.new_offsets[first + width]]
         classify_splits(work.base, work.clades, b.splits, new)
         for index in range(width):
-            column = np.uint32(first + index)
+            column = int(np.uint32(first + index))
             edges = edges_of(b, column)
             inner = squared_length(work, work.wide, b.ids[edges], b.lengths[edges], False)
             out[row, index] = math.sqrt(inner + squared_gap(a_tips[row], b_tips[column]))

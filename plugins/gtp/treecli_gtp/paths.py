@@ -13,8 +13,8 @@ from treecli.api import (
     TreeSet,
     frozen,
     inline,
-    kernel,
     offsets_of,
+    rolled_kernel,
     squared_gap,
 )
 from treecli_gtp.conflicts import classify_splits, root_slot
@@ -88,7 +88,7 @@ def scales_at(position: float, ratio: float) -> tuple[float, float]:
     return max(lead, 0.0), max(-lead / ratio, 0.0)
 
 
-@kernel
+@rolled_kernel
 def _trace(
     a: TreeArrays,
     b: TreeArrays,

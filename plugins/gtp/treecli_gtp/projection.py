@@ -18,8 +18,8 @@ from treecli.api import (
     Words,
     frozen,
     inline,
-    kernel,
     offsets_of,
+    rolled_kernel,
     vectorised,
 )
 from treecli_gtp.conflicts import classify_splits
@@ -113,7 +113,7 @@ def _geodesics(ends: TreeSet, pairs: Ints, pendant: bool) -> _Geodesics:
     return _Geodesics(*map(frozen, (*columns, tips[first], tips[second], paths.distances**2)))
 
 
-@kernel
+@rolled_kernel
 def _project_all(
     trees: TreeArrays,
     tips: Floats,

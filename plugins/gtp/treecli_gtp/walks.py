@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from treecli.api import Floats, Ints, TreeArrays, TreeSet, frozen, inline, kernel
+from treecli.api import Floats, Ints, TreeArrays, TreeSet, frozen, inline, rolled_kernel
 from treecli_gtp.conflicts import classify_splits, set_base
 from treecli_gtp.distances import edges_of, require_one_space
 from treecli_gtp.paths import scales_at
@@ -49,7 +49,7 @@ def _walk(trees: TreeSet, order: Ints, fractions: Floats) -> TreeSet:
     return trees.new(trees.splits[last.ids[:count]], last.lengths[:count], pendant)
 
 
-@kernel
+@rolled_kernel
 def _take_steps(
     trees: TreeArrays,
     order: Ints,
