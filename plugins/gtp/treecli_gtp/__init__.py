@@ -110,6 +110,7 @@ def _expected_differing_edges(trees: TreeSet) -> float:
     prints=True,
     weights=True,
     citations=CITATIONS,
+    most_taxa=40_000,
     topic="distances",
 )
 def geodesic(

@@ -118,6 +118,7 @@ def _geodesic(estimator: MeanEstimator, metric: Metric) -> GeodesicMetric:
     prints=True,
     weights=True,
     uses=("outliers",),
+    most_taxa=40_000,
     topic="typical",
 )
 def mean(
