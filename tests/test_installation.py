@@ -2,11 +2,14 @@ import os
 import subprocess
 import sys
 
+import filelock
+import numba
 import numpy as np
 import pytest
 import threadpoolctl
 
 from treecli.api import kernel
+from treecli.engine import first_run
 from treecli.kernels import cache, sorting
 from treecli.system import machine
 
@@ -59,6 +62,34 @@ def test_a_damaged_cache_is_mended(tmp_path, monkeypatch, damage):
     file.unlink()
     file.mkdir()  # It can now be neither read nor written.
     assert compiled() == 0
+
+
+def test_a_kernel_that_failed_to_compile_does_not_wait_for_its_own_lock(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "cache_folder", lambda _: str(tmp_path))
+    function = kernel(lambda values: len(values))
+    with pytest.raises(numba.TypingError):
+        function(1)
+    assert function(np.ones(2)) == 2
+    (lock,) = tmp_path.rglob("*.lock")
+    assert filelock.FileLock(lock, 0).acquire()
+
+
+@pytest.mark.parametrize(("threads", "is_cached"), [(2, False), (1, False), (2, True)])
+def test_only_a_first_run_gets_a_second_process(
+    write, tmp_path, monkeypatch, caplog, threads, is_cached
+):
+    monkeypatch.setattr(first_run, "cache_folder", lambda _: str(tmp_path))
+    monkeypatch.setattr(first_run, "_PROGRAM", "import time; time.sleep(60 * {})")
+    write("kernel.nbc" if is_cached else "kernel.lock", "")
+    write("a.t", "#NEXUS\ntranslate 1 a, 2 b;\ntree t [&a=(1,2)] = (1[&x={1,2}],2,(c,d));(e,f);")
+    wildcard, steps = tmp_path / "*.t", {"consensus": {}}
+    with caplog.at_level("INFO", "treecli"), first_run.compiling_ahead(wildcard, threads, steps):
+        with first_run.compiling_ahead(wildcard, threads):
+            helpers = list(first_run._helpers)
+        assert all(helper.poll() is None for helper in helpers)
+    expected = ["import time; time.sleep(60 * 4)"] if threads > 1 and not is_cached else []
+    assert [helper.args[-1] for helper in helpers if helper.poll() is not None] == expected
+    assert all("compiling" in message for message in caplog.messages)
 
 
 def test_the_cache_is_keyed_by_the_processor(monkeypatch):

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from treecli.data.records import Records, make_records, place
     from treecli.data.store import TreeArrays
     from treecli.data.treeset import TreeSet, edge_sizes
+    from treecli.engine.first_run import compiling_ahead
     from treecli.engine.loading import first_trees, taxa_in_first_tree
     from treecli.engine.pairwise import Pairs
     from treecli.kernels.arrays import Bools, Bytes, Floats, Ints, Words, frozen, offsets_of, owners
@@ -49,7 +50,7 @@ if TYPE_CHECKING:
         without_lowest,
     )
     from treecli.kernels.bitsets import first_members, member_counts, pack, unpack
-    from treecli.kernels.jit import inline, kernel, vectorised
+    from treecli.kernels.jit import inline, kernel, rolled_kernel, vectorised
     from treecli.kernels.sorting import stable_order
     from treecli.kernels.summaries import mean_filled, share_between
     from treecli.outputs.drawing import Drawing, draw_tree, tree_height
@@ -66,7 +67,7 @@ _LAZY = {
         "ALL_BITS NO_BITS bit leading_zeros lowest_bit popcount squared_gap without_lowest"
     ),
     "kernels.bitsets": "first_members member_counts pack unpack",
-    "kernels.jit": "inline kernel vectorised",
+    "kernels.jit": "inline kernel rolled_kernel vectorised",
     "kernels.sorting": "stable_order",
     "kernels.summaries": "mean_filled share_between",
     "data.clade_names": "clade_names",
@@ -79,6 +80,7 @@ _LAZY = {
     "data.treeset": "TreeSet edge_sizes",
     "outputs.drawing": "Drawing draw_tree tree_height",
     "outputs.formats": "as_text",
+    "engine.first_run": "compiling_ahead",
     "engine.loading": "first_trees taxa_in_first_tree",
     "engine.pairwise": "Pairs",
     "sampling.autocorrelation": "integrated_time",
@@ -139,6 +141,7 @@ __all__ = [
     "choose",
     "clade_names",
     "common_folder",
+    "compiling_ahead",
     "counted",
     "cut_block",
     "cut_paired",
@@ -173,6 +176,7 @@ __all__ = [
     "popcount",
     "refuse_overwriting",
     "require_memory",
+    "rolled_kernel",
     "share_between",
     "share_p_values",
     "shared_options",

@@ -14,8 +14,8 @@ from treecli.contracts.steps import Carries
 from treecli.data.results import Result
 from treecli.data.values import kind_of
 from treecli.engine.calls import execute, running
-from treecli.engine.compiling import compiling_ahead
 from treecli.engine.context import Context
+from treecli.engine.first_run import ahead_of
 from treecli.engine.loading import Loader, load_result
 from treecli.engine.registry import plugin_versions, registry
 from treecli.errors import InputError, located
@@ -43,9 +43,7 @@ def run_pipeline(pipeline: Pipeline, fresh: bool = False) -> Path:
     """Run the steps that need it, or all if `fresh`, and return the results folder."""
     with locked(pipeline.output), running(pipeline.run) as context:
         run = _Run(pipeline, context, fresh)
-        with compiling_ahead(
-            [task.step for task in run.due], getattr(context.executor, "workers", 1)
-        ):
+        with ahead_of([task.step for task in run.due], pipeline.files, context):
             run.run()
     return pipeline.output
 

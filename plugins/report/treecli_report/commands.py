@@ -69,9 +69,11 @@ def report(files: Sequence[str], output: Path, kind: str | None, **values: Any) 
     FILES are MCMC runs and their logs; gene trees, perhaps with a species tree; bootstrap
     replicates, perhaps with the best tree; anatomical trees; or sets to compare.
     """
+    from treecli.api import compiling_ahead
     from treecli_report.plans import Plan
 
-    Plan.for_any(files, kind, values).run(output)
+    with compiling_ahead(files[0], values["threads"]):
+        Plan.for_any(files, kind, values).run(output)
 
 
 @click.command(cls=_WithSharedOptions, topic="whole")
@@ -85,11 +87,13 @@ def compare(a: str, b: str | None, output: Path, **values: Any) -> None:
     A and B are tree files, or quoted wildcards; with --groups, give A alone. The analysis is a
     pipeline, which is saved in the output folder as a start for your own.
     """
+    from treecli.api import compiling_ahead
     from treecli_report.plans import Plan
 
     if (b is None) == (values["groups"] is None):
         raise click.UsageError("Give two sets, or one set and --groups.")
-    Plan.for_sets([a] if b is None else [a, b], values).run(output)
+    with compiling_ahead(a, values["threads"], {"ddbc": {"metric": "rf"}}):
+        Plan.for_sets([a] if b is None else [a, b], values).run(output)
 
 
 @click.command(cls=_WithSharedOptions, topic="whole")
