@@ -77,8 +77,6 @@ def _run(
     _plots: Sequence[str],
     **values: Any,
 ) -> None:
-    from treecli.engine.first_run import ahead_of
-
     bound, options = prepare(step, given_values(_declared, values))
     givens = [given for name in step.inputs for given in bound[name] or ()]
     sources = [each for given in givens for each in (*given.sources, *given.option_files.values())]
@@ -89,6 +87,8 @@ def _run(
         _check_output(str(_output), step, inputs)
     elif sys.stdout is None:
         raise InputError("stdout is closed; name a file or folder for the result with -o")
+    from treecli.engine.first_run import ahead_of
+
     suffix = _format_of(path)
     with running(options) as context, ahead_of([step], sources, context):
         if path and path.suffix == ".npy" and (path.is_file() or not path.exists()):
