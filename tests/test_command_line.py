@@ -85,6 +85,19 @@ def test_two_sets_paired_and_nearest():
     assert list(map(int, within)) == np.argsort(rf, kind="stable")[:, :2].ravel().tolist()
 
 
+@pytest.mark.parametrize("count", [1, 4, 29])
+@pytest.mark.parametrize("cells", [1, 100])
+def test_neighbours_across_strips_with_ties_and_undefined_distances(count, cells, monkeypatch):
+    monkeypatch.setattr("treecli.engine.pairwise._CELLS_A_STRIP", cells)
+    trees = random_trees(30, 7, moves=3).masked(np.random.default_rng(0).random((30, 7)) > 0.15)
+    matrix = np.asarray(treecli.distance(trees, metric="rf"))
+    order = np.argsort(np.fmin(matrix, 98) + 99 * np.eye(30), kind="stable")[:, :count]
+    found = treecli.distance(trees, metric="rf", nearest=count)["nearest"]
+    assert np.isnan(matrix).any()
+    assert list(map(int, found["neighbour"])) == order.ravel().tolist()
+    np.testing.assert_array_equal(found["distance"], np.take_along_axis(matrix, order, 1).ravel())
+
+
 def test_one_tree_gives_one_zero():
     assert np.asarray(treecli.distance("(A:1,B:1,C:1);")).tolist() == [[0]]
 

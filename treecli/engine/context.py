@@ -108,7 +108,7 @@ class Context(Work):
 
         Without `b`, to the other trees of `a`. Nearest first, ties by index; no matrix is held.
         """
-        from treecli.engine.pairwise import nearest
+        from treecli.engine.neighbours import nearest
 
         return nearest(self, metric, count, a, b)
 

@@ -13,7 +13,7 @@ from treecli.data.treeset import TreeSet
 from treecli.data.values import FEWEST_SHARED
 from treecli.engine.work import Work
 from treecli.errors import InputError
-from treecli.kernels.arrays import Floats, Ints
+from treecli.kernels.arrays import Floats
 from treecli.system.memory import require_memory
 from treecli.wording import counted
 
@@ -151,34 +151,6 @@ def paired(context: Work, metric: Metric, a: TreeSet, b: TreeSet) -> Floats:
     return np.concatenate(list(context.map(_paired, (metric, a, b), blocks, "distances")))
 
 
-def nearest(
-    context: Work, metric: Metric, count: int, a: TreeSet, b: TreeSet | None
-) -> tuple[Ints, Floats]:
-    """See `Context.nearest`."""
-    available = len(a) - 1 if b is None else len(b)
-    if count > available:
-        raise InputError(f"{count:,} neighbours asked for, and each tree has only {available:,}")
-    require_memory(16 * len(a) * count, f"a list of {count:,} neighbours a tree", "ask for fewer")
-    pairs = plan(context, metric, a, b, lower=False)
-    strips = pairs.strips()[::-1]
-    found = list(context.map(_nearest, (pairs, count, b is None), strips, "neighbours"))
-    return np.vstack([part[0] for part in found]), np.vstack([part[1] for part in found])
-
-
 def _paired(shared: tuple[Metric, TreeSet, TreeSet], which: slice) -> Floats:
     metric, a, b = shared
     return metric.paired(a[which], b[which])
-
-
-def _nearest(shared: tuple[Pairs, int, bool], rows: range) -> tuple[Ints, Floats]:
-    pairs, count, skip_self = shared
-    values = pairs.strip(rows)
-    ranked = np.where(np.isnan(values), np.finfo(float).max, values)  # Undefined comes last.
-    if skip_self:
-        ranked[np.arange(len(rows)), rows] = np.inf
-    radii = np.partition(ranked, count - 1, axis=1)[:, count - 1]
-    indices = np.empty((len(rows), count), np.int64)
-    for index, (row, radius) in enumerate(zip(ranked, radii, strict=True)):
-        within = np.flatnonzero(row <= radius)
-        indices[index] = within[np.argsort(row[within], kind="stable")[:count]]
-    return indices, np.take_along_axis(values, indices, axis=1)
