@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
+from scipy.special import entr
 
 import treecli
 from treecli.testing import MetricTests, PluginTests, random_newick, random_trees, run_cli
@@ -151,6 +152,17 @@ def test_matchings_against_scipy(metric, seed):
     assert metric.block(first, second)[0, 0] == pytest.approx(expected, rel=1e-10)
     relative = type(metric)(relative=True).block(first, second)[0, 0]
     assert relative == pytest.approx(expected / whole, rel=1e-10)
+
+
+@pytest.mark.parametrize(("taxa", "polytomies"), [(300, 0), (400, 0.2)])
+def test_matchings_large_enough_for_an_auction(taxa, polytomies):
+    first, second = random_trees(2, taxa, taxa, polytomies=polytomies)
+    x, y = (np.array(leaves_of(tree), float) for tree in (first, second))
+    own = [sum(entr(side.mean(axis=1)) for side in (each, 1 - each)) for each in (x, y)]
+    joint = sum(entr(p @ q.T / taxa) for p in (x, 1 - x) for q in (y, 1 - y))
+    gains = 2 * (own[0][:, None] + own[1] - joint)
+    nats = sum(map(np.sum, own)) - gains[linear_sum_assignment(gains, maximize=True)].sum()
+    assert COLUMNS["cid"].block(first, second)[0, 0] == pytest.approx(nats / math.log(2), 1e-9)
 
 
 def arrangements(splits):

@@ -24,6 +24,8 @@ from treecli_topology.lanes import (
 )
 
 _TAKEN, _CLOSED, _FAR = 1, 1 << 31, (1 << 32) - 1
+_FEWEST_FOR_AN_AUCTION, _ROWS_A_STRAGGLER, _MOST_BIDS_A_ROW = 256, 100, 32
+_BID_STEPS, _MOST_RISE = tuple(1 << power for power in range(24, 12, -2)), 1 << 28
 
 
 class Assignment(NamedTuple):
@@ -59,8 +61,8 @@ def new_assignment(size: int) -> Assignment:
 
 
 @inline
-def solve(problem: Assignment, size: int) -> None:
-    """Fill in `row_of` so that the total cost is least."""
+def solve(problem: Assignment, size: int, is_fine: bool) -> None:
+    """Fill in `row_of` so that the total cost is least. `is_fine` if costs run up to 2²⁸."""
     costs, prices, width = problem.costs, problem.prices, padded(size)
     for start in range(0, width, LANES):
         lowest = spread(costs, _FAR)
@@ -69,8 +71,37 @@ def solve(problem: Assignment, size: int) -> None:
         store(prices, start, spread(costs, 0) - lowest)
     for column in range(size, width):
         prices[column] += _CLOSED
+    if is_fine and size >= _FEWEST_FOR_AN_AUCTION:
+        problem.reaches[:size] = _MOST_RISE
+        for step in _BID_STEPS:
+            _auction(problem, size, width, step)
     for row in range(size - 1, -1, -1):  # Large splits come last, and would displace the most.
         _augment(problem, _search(problem, row, width), width)
+
+
+@inline
+def _auction(problem: Assignment, size: int, width: int, step: int) -> None:
+    """Raise prices by Bertsekas's bids until nearly every row holds a column.
+
+    The searches are exact from any prices, and far shorter from these. `reaches` has how much
+    more each price may rise.
+    """
+    waiting, count, holders = problem.rows, size, problem.row_of
+    for index in range(size):
+        waiting[index], holders[index] = index, size
+    for _ in range(_MOST_BIDS_A_ROW * size):
+        row = signed(waiting[count - 1])
+        column, nearest = _scan(problem, row * width, 0, True, width)
+        problem.distances[column], second = _FAR, spread(problem.costs, _FAR)
+        for start in range(0, width, LANES):
+            second = lesser(second, load(problem.distances, start))
+        rise = min(least(second) - nearest + step, signed(problem.reaches[column]))
+        problem.prices[column] += rise
+        problem.reaches[column] -= rise
+        waiting[count - 1], holders[column] = holders[column], row
+        count -= waiting[count - 1] == size
+        if count < size // _ROWS_A_STRAGGLER:
+            return
 
 
 @inline

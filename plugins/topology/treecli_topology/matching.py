@@ -149,7 +149,7 @@ def _fill(
                     store(work.runs[side, 1], start, spread(work.runs, 0))
             _find_overlaps(work, marks.positions[: a.sizes[row]], size)
             _set_costs(work, kind, n, size)
-            solve(work.problem, size)
+            solve(work.problem, size, kind == _CID)
             found = _matched_cost(work, kind, table, n, size)
             out[row, index] = found / norm if norm > 0 else found / (n if kind == _CID else 1)
     return True
