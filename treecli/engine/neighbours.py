@@ -39,7 +39,7 @@ def _nearest_in_rows(shared: tuple[Pairs, int], rows: range) -> tuple[Ints, Floa
     strip = np.fmin(pairs.strip(rows), _UNDEFINED)
     if pairs.lower:
         corner = strip[:, rows.start :]
-        corner[~np.tri(*corner.shape, -1, np.bool_)] = np.inf
+        corner[~np.tri(len(corner), corner.shape[1], -1, np.bool_)] = np.inf
     columns = np.empty((len(rows), min(count, strip.shape[1])), np.int64)
     for row, chosen in zip(strip if strip.size else (), columns, strict=False):
         within = np.flatnonzero(row <= np.partition(row, len(chosen) - 1)[len(chosen) - 1])
