@@ -273,7 +273,8 @@ def test_a_local_cluster_is_private_and_ends_with_its_workers():
 
 
 SCRIPT = """
-import time, treecli, treecli_dask
+import signal, time, treecli, treecli_dask
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts deaf to it.
 executor = treecli_dask.DaskExecutor(threads=1)
 try:
     for _ in executor.map(lambda _, block: time.sleep(block), None, [0, 100]):
