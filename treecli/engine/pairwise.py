@@ -15,6 +15,7 @@ from treecli.engine.work import Work
 from treecli.errors import InputError
 from treecli.kernels.arrays import Floats
 from treecli.system.memory import require_memory
+from treecli.system.spans import spans
 from treecli.wording import counted
 
 _SECONDS_A_CALL = 0.1  # Ctrl-C waits for one call at most.
@@ -146,8 +147,7 @@ def paired(context: Work, metric: Metric, a: TreeSet, b: TreeSet) -> Floats:
     if len(a) != len(b):
         raise InputError(f"pairing needs sets of equal size, and these have {len(a)} and {len(b)}")
     a, b = a.aligned(b)
-    size = max(1, int(_SECONDS_A_CALL / 10 / metric.cost(a)))
-    blocks = [slice(start, start + size) for start in range(0, len(a), size)]
+    blocks = spans(len(a), _SECONDS_A_CALL / 10 / metric.cost(a))
     return np.concatenate(list(context.map(_paired, (metric, a, b), blocks, "distances")))
 
 

@@ -4,7 +4,7 @@ from functools import reduce
 
 import numpy as np
 
-from treecli.api import Context, Floats, GeodesicMetric, Mean, TreeSet
+from treecli.api import Context, Floats, GeodesicMetric, Mean, TreeSet, spans
 from treecli_sturm.centre import mean_at, shares_of
 from treecli_sturm.coupling import Forces, forces_of
 from treecli_sturm.newton import balance
@@ -74,10 +74,10 @@ _Work = tuple[GeodesicMetric, list[tuple[TreeSet, Floats]]]
 
 
 def _parts(trees: TreeSet, shares: Floats) -> list[tuple[TreeSet, Floats]]:
-    size = max(1, _TAXA_A_PART // len(trees.taxa))
-    if size >= len(trees):
+    parts = spans(len(trees), _TAXA_A_PART // len(trees.taxa))
+    if len(parts) == 1:
         return [(trees, shares)]
-    return [(trees[at : at + size], shares[at : at + size]) for at in range(0, len(trees), size)]
+    return [(trees[part], shares[part]) for part in parts]
 
 
 def _forces(work: _Work, block: tuple[int, TreeSet, Floats]) -> Forces:
