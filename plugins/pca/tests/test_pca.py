@@ -158,6 +158,7 @@ def test_an_outlier_that_makes_the_axis_is_named(tmp_path):
     for step, plot in ((treecli.pca, "positions"), (treecli.tangent_pca, "components")):
         found = step(trees)
         assert "1 outlying tree of 30 (g17)" in found.findings[1]
+        assert "variance, but mostly by following outlying trees;" in found.findings[0]
         found.plots[plot].save(tmp_path / "plot.svg")
         assert "g17" in (tmp_path / "plot.svg").read_text()
 

@@ -5,7 +5,7 @@ import numpy as np
 from treecli.api import Context, GeodesicMetric, InputError, Ints, Labels, Result, TreeSet, counted
 from treecli_pca import exact, seeded
 from treecli_pca.freeing import freed
-from treecli_pca.projecting import dominance, project_onto
+from treecli_pca.projecting import MOSTLY_OUTLIERS, dominance, project_onto
 from treecli_pca.scoring import Best, best_of
 
 
@@ -41,6 +41,7 @@ def principal_geodesic(
 
     explained, variance = None, 0.0
     summary = "All trees are the same point, so there is no variance to explain."
+    outlying = dominance(trees, found["positions"], "the path")
     if found["length"] > 0 or found["score"] > 0:
         variance = (
             context.component("estimator", "frechet").estimate(context, trees, metric).variance
@@ -48,10 +49,10 @@ def principal_geodesic(
         explained = min(1.0, found["length"] ** 2 * found["positions"].var() / variance)
         summary = (
             f"The principal geodesic, the path that best fits the trees, explains {explained:.1%} "
-            "of their variance; it has length "
+            f"of their variance{MOSTLY_OUTLIERS if outlying else ''}; it has length "
             f"{found['length']:.4g} and score {found['score']:.6g}."
         )
-    findings[:0] = dominance(trees, found["positions"], "the path")
+    findings[:0] = outlying
     data = {"endpoints": ends.newick(), **found.data, "explained": explained, **data}
     outputs = found.outputs | {"endpoints": ends}
     return Result(data | {"variance": variance}, outputs, [summary, *findings], found.plots)

@@ -25,6 +25,7 @@ from treecli_pca.plots import geodesic_plots, groups_of, outliers
 _GEODESICS_A_PROJECTION = 6
 _SECONDS_A_BLOCK = 0.1
 _MOST_PAIRS_A_BLOCK = 64
+MOSTLY_OUTLIERS = ", but mostly by following outlying trees"
 
 
 def project_block(

@@ -21,7 +21,7 @@ from treecli.api import (
 from treecli_pca.directions import directions, free_coordinates
 from treecli_pca.eigen import leading_axes
 from treecli_pca.plots import MOST_LOADINGS, groups_of, loadings_plot, map_plot
-from treecli_pca.projecting import dominance
+from treecli_pca.projecting import MOSTLY_OUTLIERS, dominance
 
 _MOST_DRAWN = 4
 _MOST_NAMES = 100_000_000  # Of taxa, in the table of loadings: one ladder of 20,000 taxa.
@@ -95,13 +95,15 @@ def tangent_components(
     table, edges, loadings = _loadings(fitted, names)
     leading = [edges[edge] for edge in abs(loadings).argmax(axis=0)]
     titles = [f"{name} ({share:.1%})" for name, share in zip(names, fitted.shares, strict=True)]
+    outlying = dominance(trees, points.values[:, 0], "component 1")
     findings = [
-        f"Component {index + 1} explains {share:.1%} of the variance; its largest loading "
+        f"Component {index + 1} explains {share:.1%} of the variance"
+        f"{MOSTLY_OUTLIERS if outlying and index == 0 else ''}; its largest loading "
         f"({(loadings[:, index] ** 2).max():.0%} of it) is on the edge to {leading[index]}."
         for index, share in enumerate(fitted.shares[:_MOST_DRAWN])
         if share > 0
     ]
-    findings[1:1] = dominance(trees, points.values[:, 0], "component 1")
+    findings[1:1] = outlying
     axes = [
         title + f"\nlargest loading: {edge}" * bool(share > 0)
         for title, edge, share in zip(titles, leading, fitted.shares, strict=True)
